@@ -1,0 +1,1 @@
+"""Validated in-memory inputs, and one reader per file format."""

@@ -1,0 +1,1 @@
+"""Cosmology, masses and effective spins, as pure functions."""

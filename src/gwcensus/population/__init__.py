@@ -1,0 +1,1 @@
+"""The binned Gaussian-process model of the merger rate: inputs, sampler, result and queries."""

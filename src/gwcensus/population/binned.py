@@ -1,0 +1,97 @@
+"""Everything the likelihood needs from the data, summed per bin."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gwcensus.config.schema import FIXED_BY_BINNING, ModelConfig
+from gwcensus.data.gppop import GppopInput
+from gwcensus.data.samples import Events, Injections
+from gwcensus.population.coverage import check_coverage
+from gwcensus.population.grid import Grid
+from gwcensus.population.selection import Selection, raw_selection
+from gwcensus.population.smooth_selection import smooth_selection
+from gwcensus.population.support import Support
+from gwcensus.population.weights import EventWeights, bin_events
+from gwcensus.runtime.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedCatalogue:
+    """`exposure` is the sum of the raw VT, whichever selection function the fit uses."""
+
+    support: Support
+    events: EventWeights
+    selection: Selection
+    found_injections: int | None
+    exposure: float
+
+    @property
+    def grid(self) -> Grid:
+        return self.support.grid
+
+    @property
+    def weight_lost(self) -> np.ndarray:
+        """Each event's share of weight in bins without sensitivity, which leave the likelihood."""
+        return self.events.sums @ (self.selection.vt.ravel() == 0).astype(float)
+
+    def usable_events(self) -> EventWeights:
+        """The event weights without the bins that have no sensitivity: kept, they would have no upper limit."""
+        sums, squares = self.events.sums, self.events.squares
+        keep = (self.selection.vt.ravel()[sums.indices] > 0) & (sums.data > 0)
+        pattern = sums.indices[keep], np.append(0, np.cumsum(keep))[sums.indptr]
+        sums, squares = (csr_array((m.data[keep], *pattern), shape=m.shape) for m in (sums, squares))
+        return replace(self.events, sums=sums, squares=squares)
+
+    def __post_init__(self) -> None:
+        lost = np.flatnonzero(np.diff(self.usable_events().sums.indptr) == 0)
+        if len(lost):
+            raise InputError(
+                f"event {self.events.names[lost[0]]} lies only in bins that hold no found injection. "
+                'Use model.selection = "smooth", wider bins or more injections.'
+            )
+
+
+def bin_catalogue(events: Events, injections: Injections, grid: Grid, model: ModelConfig) -> BinnedCatalogue:
+    support = Support(grid, model.min_secondary_mass, model.max_redshift)
+    if "redshift" in grid.axes and grid.edges["redshift"][-2] >= model.max_redshift:
+        raise InputError(
+            f"grid.redshift has bins wholly above model.max_redshift = {model.max_redshift:g}. "
+            "Remove them, or raise max_redshift as far as the injections were drawn."
+        )
+    if not support.volume.any():
+        raise InputError(
+            "no bin of [grid] is physically possible. Check it against model.min_secondary_mass."
+        )
+    found = injections.samples[support.contains(injections.samples)]
+    check_coverage(injections, found, support)
+    weights = bin_events(events, support, model)
+    raw = raw_selection(injections, found, support, model)
+    selection = raw if model.selection == "raw" else smooth_selection(injections, found, support, model)
+    return BinnedCatalogue(support, weights, selection, len(found), float(raw.vt.sum()))
+
+
+def from_gppop(binned: GppopInput, model: ModelConfig) -> tuple[BinnedCatalogue, ModelConfig]:
+    """gppop's bins at their whole volumes, and the model that they imply."""
+    model = model.model_copy(update={**FIXED_BY_BINNING, "selection": "raw"})
+    grid = Grid(binned.edges)
+    support = Support(grid, model.min_secondary_mass, model.max_redshift, binned.kept_cells)
+    bins = np.flatnonzero(np.broadcast_to(binned.kept_cells[..., None], grid.shape))
+    vt, vt_squares = np.zeros(grid.shape), np.zeros(grid.shape)
+    vt.flat[bins], vt_squares.flat[bins] = binned.vt, binned.vt_errors**2
+
+    count = len(binned.weights)
+    event, column = np.nonzero(binned.weights)
+    total = binned.weights.sum(axis=1)[event]
+    pattern = bins[column], np.searchsorted(event, np.arange(count + 1))
+    sums, squares = (
+        csr_array((values, *pattern), shape=(count, grid.size))
+        for values in (
+            binned.weights[event, column] / total,
+            (binned.weight_errors[event, column] / total) ** 2,
+        )
+    )
+    unknown = np.full(count, np.nan)
+    events = EventWeights([f"event_{i}" for i in range(count)], [""] * count, unknown, unknown, sums, squares)
+    return BinnedCatalogue(support, events, Selection(vt, vt_squares, np.inf), None, float(vt.sum())), model

@@ -1,0 +1,111 @@
+"""Whether the chains have converged, and whether the Monte Carlo sums can be trusted."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwcensus.population.grid import Grid
+from gwcensus.population.segments import Draws
+
+MAX_RHAT, MAX_DIVERGENT_SHARE = 1.01, 0.005
+MAX_MEDIAN_VARIANCE, MAX_SHARE_ABOVE_TWICE, BINDING_SHARE = 1.2, 0.01, 0.05
+
+
+def hyperparameter_draws(draws: Draws, grid: Grid) -> Draws:
+    """By name and in natural units. An axis of one bin has no length scale."""
+    values = np.exp(draws["hyperparameters"])
+    lengths = {f"length_scale_{a}": values[..., 1 + i] for i, a in enumerate(grid.axes) if grid.shape[i] > 1}
+    return {"mean": draws["mean"], "amplitude": values[..., 0], **lengths}
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """Over the hyperparameters, the total rate and every one-axis marginal bin."""
+
+    min_ess_bulk: float
+    slowest: str
+    max_rhat: float
+    divergences: int
+    draws: int
+
+    @property
+    def divergent(self) -> bool:
+        return self.divergences >= MAX_DIVERGENT_SHARE * self.draws
+
+    def shortfalls(self, target_ess: int) -> list[str]:
+        checks = {
+            f"the effective sample size of {self.slowest} is {self.min_ess_bulk:.0f}, below {target_ess}": (
+                self.min_ess_bulk >= target_ess
+            ),
+            f"R-hat is {self.max_rhat:.4f}, above {MAX_RHAT}": self.max_rhat <= MAX_RHAT,
+            f"{self.divergences / self.draws:.1%} of draws diverged": not self.divergent,
+        }
+        return [problem for problem, passed in checks.items() if not passed]
+
+
+def measure_convergence(draws: Draws, grid: Grid) -> Convergence:
+    """From arrays whose first two dimensions are chain and draw."""
+    from arviz_stats.base import array_stats
+
+    watched = hyperparameter_draws(draws, grid) | {"rate": draws["rate"]}
+    for axis in grid.axes:
+        marginal = np.moveaxis(draws[f"rate_{axis}"], -1, 0)
+        watched |= {f"{axis} bin {index}": values for index, values in enumerate(marginal) if values.any()}
+    values = np.array(list(watched.values()))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        # A chain that never moves has no variance, and must not pass for a perfect one.
+        stuck = ~(np.ptp(values, axis=-1) > 0).all(axis=-1)
+        ess = np.where(stuck, 0, np.nan_to_num(array_stats.ess(values, method="bulk")))
+        rhat = np.nan_to_num(array_stats.rhat(values), nan=1e6, posinf=1e6)
+    slowest = list(watched)[np.argmin(ess)]
+    return Convergence(
+        float(ess.min()), slowest, float(rhat.max()), int(draws["diverging"].sum()), values[0].size
+    )
+
+
+@dataclass(frozen=True)
+class VarianceCheck:
+    """The Monte Carlo variance of ln L over the draws, against its limit."""
+
+    limit: float
+    median: float
+    event_median: float
+    injection_median: float
+    share_above: float
+    share_above_twice: float
+
+    @property
+    def failed(self) -> bool:
+        return (
+            self.median > MAX_MEDIAN_VARIANCE * self.limit or self.share_above_twice > MAX_SHARE_ABOVE_TWICE
+        )
+
+    @property
+    def hopeless(self) -> bool:
+        """Failed by so much that more draws cannot change the verdict."""
+        return self.median > 1.1 * MAX_MEDIAN_VARIANCE * self.limit
+
+    @property
+    def binding(self) -> bool:
+        return self.share_above > BINDING_SHARE
+
+    def explanation(self) -> str:
+        more = (
+            "found injections" if self.injection_median > self.event_median else "posterior samples per event"
+        )
+        factor = max(2, math.ceil(2 * self.median / self.limit))
+        return (
+            f"The Monte Carlo variance of ln L has a median of {self.median:.2f} against a limit of {self.limit:g}: "
+            f"{self.event_median:.2f} from the events' samples and {self.injection_median:.2f} from the injections. "
+            f"It is above the limit in {self.share_above:.0%} of draws, and above twice the limit in "
+            f"{self.share_above_twice:.0%}. At least {factor} times as many {more} would help most; "
+            "so would fewer axes or wider bins."
+        )
+
+
+def check_variance(draws: Draws, limit: float) -> VarianceCheck:
+    events, injections = draws["event_variance"], draws["injection_variance"]
+    total = events + injections
+    medians = (float(np.median(values)) for values in (total, events, injections))
+    return VarianceCheck(limit, *medians, float(np.mean(total > limit)), float(np.mean(total > 2 * limit)))

@@ -1,0 +1,221 @@
+"""Runs the chains through warm-up and on to convergence.
+
+Every decision is a function of draws already on disk, made at fixed step counts. A resumed run replays the
+decisions and skips the sampling, so it ends as an uninterrupted one would, on any number of cores.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gwcensus.config.schema import SamplerConfig
+from gwcensus.population.checkpoint import Checkpoint
+from gwcensus.population.diagnostics import (
+    MAX_RHAT,
+    Convergence,
+    VarianceCheck,
+    check_variance,
+    measure_convergence,
+)
+from gwcensus.population.segments import ChainState, Draws, Point, Problem, Stage, Task, unpack
+from gwcensus.population.surrogate import Surrogate, fit_surrogate
+from gwcensus.runtime.workers import Workers
+
+CHAIN_RUNNER = "gwcensus.population.chain:ChainRunner"
+STORED_DRAWS = 1000
+
+_SEGMENT = 25
+# The surrogate is fitted anew after each pilot stage, and the last stage tunes only the step size.
+_PILOT_STAGES, _TUNING_STAGE = (15, 25, 45), 35
+_PILOT_DURATION, _DURATION = 1.5, 2.4  # of a trajectory, in radians of the unit normal's rotation
+_FIRST_STEP_SIZE, _PILOT_FIELDS = 0.05, 16
+_LEAST_DRAWS, _CHECK_GROWTH = 100, 1.12
+_MOST_RETUNES, _RETUNE_RHAT, _RETUNE_SHRINK = 3, 1.15, 0.7
+
+
+class Progress(NamedTuple):
+    """`steps` is per chain. `expected_steps` is a forecast of where it will end."""
+
+    steps: int
+    expected_steps: int
+    convergence: Convergence | None
+    warming_up: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`draws` has every kept draw, by chain. `log_rates` streams the packed field at each of `thinned`."""
+
+    draws: Draws
+    thinned: np.ndarray
+    log_rates: Callable[[int], Iterator[np.ndarray]]
+    convergence: Convergence
+    variance: VarianceCheck
+    gradients: int
+    sampling_cpu_s: float
+    resumed_from_step: int
+
+
+class Sampler:
+    def __init__(
+        self,
+        problem: Problem,
+        config: SamplerConfig,
+        checkpoint: Checkpoint,
+        workers: Workers,
+        watch: Callable[[Progress], None] = lambda progress: None,
+    ) -> None:
+        self._problem, self._config, self._checkpoint = problem, config, checkpoint
+        self._workers, self._watch = workers, watch
+        self._states = [checkpoint.state(chain) or self._start(chain) for chain in range(config.chains)]
+        self._stored = math.ceil(STORED_DRAWS / config.chains)
+        self._first_check = _whole_segments(max(self._stored, _LEAST_DRAWS))
+        self._expected_steps = sum(_PILOT_STAGES) + _TUNING_STAGE + 4 * self._first_check
+        self._convergence: Convergence | None = None
+        self._gradients = 0
+
+    def run(self) -> Samples:
+        resumed_from = max(state.step for state in self._states)
+        self._workers.set_up(self._problem)
+        stage = self._warm_up()
+        for retunes in range(_MOST_RETUNES + 1):
+            clock = time.process_time()
+            for draws, convergence, variance in self._checks(stage):
+                finished = not convergence.shortfalls(self._config.target_ess)
+                if finished or variance.hopeless or self._gradients >= self._config.max_gradients:
+                    cpu_s = float(draws["cpu_s"].sum())
+                    if self._workers.remote:
+                        cpu_s += time.process_time() - clock
+                    thinned, log_rates = self._thin(stage, draws, self._stored)
+                    return Samples(
+                        draws, thinned, log_rates, convergence, variance, self._gradients, cpu_s, resumed_from
+                    )
+                if retunes < _MOST_RETUNES and (convergence.divergent or convergence.max_rhat > _RETUNE_RHAT):
+                    break
+            # The tuning was poor: these draws become a longer pilot.
+            step_size = stage.step_size * (_RETUNE_SHRINK if convergence.divergent else 0.9)
+            stage = Stage(
+                stage.start + draws["mean"].shape[1], self._refit(stage, draws), step_size, _DURATION, False
+            )
+        raise AssertionError("the last attempt ends only by returning")
+
+    def _start(self, chain: int) -> ChainState:
+        """A weak random field, with scattered hyperparameters."""
+        rng, (catalogue, prior, _) = np.random.default_rng([self._config.seed, chain, 2**40]), self._problem
+        hyperparameters = self._first_guess() + 0.3 * rng.normal(
+            size=1 + len(catalogue.grid.axes)
+        ) * np.append(0.5, prior.log_length_scale)
+        coefficients = rng.standard_normal(catalogue.grid.size, np.float32)
+        return ChainState(
+            0, Point(np.log(len(catalogue.events.names)), hyperparameters, coefficients), np.zeros(5)
+        )
+
+    def _first_guess(self) -> np.ndarray:
+        prior = self._problem.prior
+        return np.append(np.log(min(prior.amplitude_scale, 1)), prior.log_length_location)
+
+    def _warm_up(self) -> Stage:
+        catalogue, prior, model = self._problem
+        flat = fit_surrogate(
+            catalogue, prior, model.kernel, [np.zeros(catalogue.grid.size)], self._first_guess()[None]
+        )
+        stage = Stage(0, flat, _FIRST_STEP_SIZE, _PILOT_DURATION, True)
+        for length in _PILOT_STAGES:
+            draws = self._advance(stage, 0, length)
+            stage = Stage(
+                stage.start + length, self._refit(stage, draws), _tuned_step(draws), _PILOT_DURATION, True
+            )
+        stage = stage._replace(duration=_DURATION)
+        draws = self._advance(stage, 0, _TUNING_STAGE)
+        return stage._replace(start=stage.start + _TUNING_STAGE, step_size=_tuned_step(draws), adapting=False)
+
+    def _refit(self, stage: Stage, draws: Draws) -> Surrogate:
+        """From the later two thirds of a stage."""
+        (catalogue, prior, model), settled = self._problem, draws["mean"].shape[1] // 3
+        _, log_rates = self._thin(stage, draws, _PILOT_FIELDS, settled)
+        fields = [packed for chain in range(self._config.chains) for packed in log_rates(chain)]
+        return fit_surrogate(
+            catalogue,
+            prior,
+            model.kernel,
+            map(unpack, fields),
+            np.vstack(draws["hyperparameters"][:, settled:]),
+        )
+
+    def _checks(self, stage: Stage) -> Iterator[tuple[Draws, Convergence, VarianceCheck]]:
+        """Ever longer runs of kept draws, each with its diagnostics."""
+        count, draws = self._first_check, self._advance(stage, 0, self._first_check)
+        while True:
+            self._convergence = convergence = measure_convergence(draws, self._problem.catalogue.grid)
+            # Both 1 / ESS and R-hat - 1 fall as one over the number of draws.
+            ratios = (
+                self._config.target_ess / max(convergence.min_ess_bulk, 1),
+                (convergence.max_rhat - 1) / (MAX_RHAT - 1),
+            )
+            self._expected_steps = stage.start + math.ceil(count * min(max(*ratios, _CHECK_GROWTH), 100))
+            yield draws, convergence, check_variance(draws, self._problem.model.max_variance)
+            more = self._advance(stage, count, count := _whole_segments(count * _CHECK_GROWTH))
+            draws = {name: np.concatenate([draws[name], more[name]], axis=1) for name in draws}
+
+    def _stride(self, count: int) -> int:
+        """The thinning of `count` draws. It only ever doubles, so later needs are among the fields kept."""
+        return 1 << max(count // self._stored, 1).bit_length() - 1
+
+    def _advance(self, stage: Stage, begin: int, end: int) -> Draws:
+        """Bring every chain to draw `end` of the stage, and return the draws from `begin`."""
+        stop, running = stage.start + end, dict[Future, int]()
+
+        def submit(chain: int) -> None:
+            if (state := self._states[chain]).step < stop:
+                until, stride = min(state.step + _SEGMENT, stop), self._stride(end)
+                running[self._workers.submit(Task(self._config.seed, chain, state, stage, until, stride))] = (
+                    chain
+                )
+
+        for chain in range(self._config.chains):
+            submit(chain)
+        while running:
+            steps = sum(state.step for state in self._states) // self._config.chains
+            self._watch(Progress(steps, self._expected_steps, self._convergence, stage.adapting))
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                chain, (state, segment) = running.pop(future), future.result()
+                self._checkpoint.save(chain, self._states[chain].step, state, segment)
+                self._states[chain] = state
+                submit(chain)
+
+        chains = [
+            list(self._checkpoint.segments(c, stage.start + begin, stop)) for c in range(self._config.chains)
+        ]
+        draws = {
+            name: np.array([np.concatenate([s[name] for s in c]) for c in chains]) for name in chains[0][0]
+        }
+        self._gradients += int(draws["gradients"].sum())
+        return draws
+
+    def _thin(
+        self, stage: Stage, draws: Draws, most: int, first: int = 0
+    ) -> tuple[np.ndarray, Callable[[int], Iterator[np.ndarray]]]:
+        """Up to `most` evenly spread draws whose field was kept, and a reader of one chain's fields."""
+        count = draws["mean"].shape[1]
+        kept = np.arange(0, count, self._stride(count))
+        kept = kept[kept >= first]
+        chosen = kept[np.unique(np.linspace(0, len(kept) - 1, most).round().astype(int))]
+
+        def log_rates(chain: int) -> Iterator[np.ndarray]:
+            for segment in self._checkpoint.segments(chain, stage.start, stage.start + count, log_rates=True):
+                yield from segment["log_rate"][np.isin(segment["log_rate_step"], stage.start + chosen)]
+
+        return chosen, log_rates
+
+
+def _whole_segments(draws: float) -> int:
+    return _SEGMENT * math.ceil(draws / _SEGMENT)
+
+
+def _tuned_step(draws: Draws) -> float:
+    return float(np.exp(np.median(np.log(draws["step_size"][:, -1]))))

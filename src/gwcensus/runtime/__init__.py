@@ -1,0 +1,1 @@
+"""What any long job needs: errors, atomic files, worker processes, signals."""

@@ -1,0 +1,42 @@
+"""Failures that a user can mend. Each carries one message and the command's exit status."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class GwcensusError(Exception):
+    """A failure that is reported as one message, without a traceback."""
+
+    exit_status = 1
+
+
+class InputError(GwcensusError, ValueError):
+    """A bad file, setting or argument. The message names the cause and the mend."""
+
+    exit_status = 2
+
+
+class StorageError(GwcensusError):
+    """An output could not be written; whatever was saved before is intact."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped a job, which can be resumed."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__("interrupted; run the same command again to resume")
+        self.exit_status = 128 + signal_number
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of an error message: the nearest choice, or else all of them."""
+    options = list(choices)
+    nearest = difflib.get_close_matches(word.lower(), options, n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(options)}."
+
+
+def check_format_version(source: object, found: int, newest: int) -> None:
+    if found > newest:
+        raise InputError(
+            f"{source}: written in format {found}, but this gwcensus reads up to {newest}. Upgrade it."
+        )

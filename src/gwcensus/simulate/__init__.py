@@ -1,0 +1,1 @@
+"""Mock catalogues with known truth."""

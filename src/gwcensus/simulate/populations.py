@@ -1,0 +1,101 @@
+"""True populations for mock catalogues. Each draws source-frame masses and effective spins."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gwcensus.data.samples import SPIN_COLUMNS, Table, checked_columns
+from gwcensus.physics.spins import effective_spins, largest_chi_eff
+from gwcensus.runtime.errors import InputError
+
+MASS_RANGE, MIN_SECONDARY_MASS, MIN_MASS_RATIO = (5.0, 200.0), 3.0, 0.1
+
+
+class Sources(NamedTuple):
+    mass_1: np.ndarray
+    mass_ratio: np.ndarray
+    chi_eff: np.ndarray
+    chi_p: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Sources":
+        return Sources(*(values[rows] for values in self))
+
+    def possible(self) -> np.ndarray:
+        """Which rows are physical, and inside the region that mock injections and grids cover."""
+        m, q, chi_eff, chi_p = self
+        inside = (m >= MASS_RANGE[0]) & (m <= MASS_RANGE[1]) & (m * q >= MIN_SECONDARY_MASS)
+        inside &= (q >= MIN_MASS_RATIO) & (q <= 1) & (chi_p >= 0) & (chi_p <= 1)
+        return inside & (np.abs(chi_eff) <= largest_chi_eff(chi_p.clip(0, 1), q.clip(MIN_MASS_RATIO)) + 1e-12)
+
+
+Population = Callable[[np.random.Generator, int], Sources]
+Normal = tuple[float, float]
+
+
+class _Component(NamedTuple):
+    """Independent normals in (ln mass_1, q, chi_eff, chi_p), cut to the possible region."""
+
+    share: float
+    mass_1: Normal
+    mass_ratio: Normal
+    chi_eff: Normal
+    chi_p: Normal
+    chi_eff_slope: float = 0.0  # the change of mean chi_eff with q
+
+
+def _mixture(*components: _Component) -> Population:
+    shares = np.array([c.share for c in components])
+    normals = np.array([[c.mass_1, c.mass_ratio, c.chi_eff, c.chi_p] for c in components])
+    normals[:, 0, 0] = np.log(normals[:, 0, 0])
+    slopes = np.array([c.chi_eff_slope for c in components])
+
+    def draw(rng: np.random.Generator, count: int) -> Sources:
+        member = rng.choice(len(shares), count, p=shares / shares.sum())
+        columns, missing = np.empty((4, count)), np.arange(count)
+        while len(missing):
+            chosen = normals[member[missing]]
+            log_mass, q, chi_eff, chi_p = rng.normal(chosen[..., 0], chosen[..., 1]).T
+            trial = Sources(np.exp(log_mass), q, chi_eff + slopes[member[missing]] * (q - 1), chi_p)
+            columns[:, missing] = trial
+            missing = missing[~trial.possible()]
+        return Sources(*columns)
+
+    return draw
+
+
+# Shares and (median mass, width in its logarithm): peaks at 10 and 35 solar masses on a falling continuum.
+_MASSES = ((0.73, (9.8, 0.2)), (0.18, (18.0, 0.3)), (0.07, (33.0, 0.16)), (0.02, (52.0, 0.3)))
+
+BUILT_IN: dict[str, Population] = {
+    "uncorrelated": _mixture(*(_Component(*m, (0.85, 0.22), (0.05, 0.12), (0.3, 0.2)) for m in _MASSES)),
+    "q-chi-eff": _mixture(*(_Component(*m, (0.85, 0.22), (-0.03, 0.09), (0.3, 0.2), -0.5) for m in _MASSES)),
+    "four-subpopulations": _mixture(
+        _Component(*_MASSES[0], (0.78, 0.2), (0.06, 0.08), (0.22, 0.15)),
+        _Component(*_MASSES[1], (0.55, 0.2), (0.13, 0.15), (0.35, 0.18)),
+        _Component(*_MASSES[2], (1.0, 0.2), (0.0, 0.1), (0.4, 0.2)),
+        _Component(*_MASSES[3], (0.6, 0.22), (0.0, 0.28), (0.6, 0.2)),
+    ),
+}
+
+
+def from_samples(table: Table, source: str) -> Population:
+    """Resample a user's binaries, by their `weight` column if there is one."""
+    spins = ("chi_eff", "chi_p") if "chi_p" in table or "a_1" not in table else SPIN_COLUMNS
+    c = checked_columns(
+        table, ["mass_1", "mass_ratio", *spins, *(["weight"] if "weight" in table else [])], source
+    )
+    if spins == SPIN_COLUMNS:
+        c["chi_eff"], c["chi_p"] = effective_spins(c["mass_ratio"], *(c[name] for name in SPIN_COLUMNS))
+    sources = Sources(*(c[name] for name in Sources._fields))
+    outside = np.flatnonzero(~sources.possible())
+    if len(outside):
+        raise InputError(
+            f"{source}: the binary at index {outside[0]} ({len(outside)} in all) is outside what mocks cover: mass_1 "
+            f"from {MASS_RANGE[0]:g} to {MASS_RANGE[1]:g}, mass_2 from {MIN_SECONDARY_MASS:g}, mass_ratio from "
+            f"{MIN_MASS_RATIO:g}, and spins that two black holes can have. Remove such rows."
+        )
+    weight = c.get("weight", np.ones(len(sources.mass_1)))
+    if not weight.any():
+        raise InputError(f"{source}: every weight is zero. Give positive weights, or remove the column.")
+    return lambda rng, count: sources.take(rng.choice(len(weight), count, p=weight / weight.sum()))
