@@ -46,14 +46,21 @@ def locate(path: Path) -> Path:
 
 
 def load_config(
-    source: ConfigSource = None, *, grid: Mapping[str, Any] | None = None, seed: int | None = None
+    source: ConfigSource = None,
+    *,
+    grid: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    own_data: bool = False,
 ) -> Config:
-    """From a TOML file, a preset's name or a mapping, with data paths made absolute."""
+    """From a TOML file, a preset's name or a mapping, with data paths made absolute.
+
+    No source means the example, unless the caller has its own data, which must not be mixed with the example's.
+    """
     folder, name = Path(), "configuration"
     if isinstance(source, Config):
         settings = source.model_dump(exclude_unset=True)
-    elif isinstance(source, Mapping):
-        settings = dict(source)
+    elif isinstance(source, Mapping) or (source is None and own_data):
+        settings = dict(source or {})
     else:
         name = EXAMPLE if source is None else str(source)
         settings, folder = _parse(name), Path(name).expanduser().parent
@@ -110,9 +117,7 @@ def validate(settings: Mapping[str, Any], name: str) -> Config:
 def _nearest_key(place: list[str]) -> str:
     *parents, key = place
     if len(parents) > 1:
-        return suggest(
-            key, (schema.AxisConfig if parents[0] == "grid" else schema.LogNormalConfig).model_fields
-        )
+        return suggest(key, (schema.AxisConfig if parents[0] == "grid" else schema.LogNormalConfig).model_fields)
     for name, section in _SECTIONS.items():
         if key in section.model_fields:
             return f"It belongs under [{name}]."

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, model_validator
 
 AXES = ("mass_1", "mass_2", "mass_ratio", "chi_eff", "chi_p", "redshift")
-MAX_BINS_PER_AXIS = 1000
+MAX_BINS_PER_AXIS = 300
 _LIMITS = {
     "mass_1": (0.01, 1e6),
     "mass_2": (0.01, 1e6),
@@ -42,14 +42,10 @@ class AxisConfig(Section):
     def _one_way_to_give_edges(self) -> Self:
         ways = sum(way is not None for way in (self.log, self.linear, self.edges))
         if ways != 1 or (self.bins is None) == (self.edges is None):
-            raise ValueError(
-                "give { edges = [...] }, or { log = [low, high], bins = N }, or the same with linear"
-            )
+            raise ValueError("give { edges = [...] }, or { log = [low, high], bins = N }, or the same with linear")
         for low, high in pairwise(self.stated):
             if high <= low:
-                raise ValueError(
-                    f"edges must increase, but {high:g} follows {low:g}. Sort them, without repeats"
-                )
+                raise ValueError(f"edges must increase, but {high:g} follows {low:g}. Sort them, without repeats")
         bins = self.bins or len(self.stated) - 1
         if bins > MAX_BINS_PER_AXIS:
             raise ValueError(f"{bins:,} bins pass the limit of {MAX_BINS_PER_AXIS:,} an axis. Use fewer")
@@ -82,9 +78,7 @@ class GridConfig(Section):
         for name, axis in self.axes.items():
             (low, high), first, last = _LIMITS[name], axis.stated[0], axis.stated[-1]
             if first < low or last > high:
-                raise ValueError(
-                    f"{name} runs from {first:g} to {last:g}. Keep it within {low:g} to {high:g}"
-                )
+                raise ValueError(f"{name} runs from {first:g} to {last:g}. Keep it within {low:g} to {high:g}")
         return self
 
 
@@ -126,7 +120,7 @@ class PriorConfig(Section):
 class SamplerConfig(Section):
     target_ess: Annotated[StrictInt, Field(ge=10)] = 400
     chains: Annotated[StrictInt, Field(ge=2, le=250)] = 4
-    max_gradients: Annotated[StrictInt, Field(ge=1)] = 4_000_000
+    max_gradients: Annotated[StrictInt, Field(ge=1)] = 1_000_000
     seed: Annotated[StrictInt, Field(ge=0, lt=2**63)] = 0
 
 

@@ -47,9 +47,7 @@ def _read_event_file(path: Path) -> Events:
         if reduced.is_reduced(file):
             return reduced.read_events(file, path)
         if "total_generated" in file or "total_generated" in file.attrs:
-            raise InputError(
-                f"{path}: this file holds injections. Give it as data.injections, not data.events."
-            )
+            raise InputError(f"{path}: this file holds injections. Give it as data.injections, not data.events.")
         columns = numeric_columns(file, COLUMNS, str(path))
         if columns["prior"].ndim != 2:
             return Events.from_tables({path.stem: columns}, str(path))

@@ -37,9 +37,7 @@ def read_gppop(path: Path) -> GppopInput:
     source = str(path)
     with read_hdf5(path) as file:
         if _GROUP not in file:
-            raise InputError(
-                f"{path}: no group {_GROUP!r}. data.binned takes the file that gppop samples from."
-            )
+            raise InputError(f"{path}: no group {_GROUP!r}. data.binned takes the file that gppop samples from.")
         group = file[_GROUP]
         if "qbins" not in group:
             raise InputError(f"{path}: no 'qbins'. Give a file made for gppop's m1-q-chi model.")
@@ -49,20 +47,14 @@ def read_gppop(path: Path) -> GppopInput:
         binned |= numeric_columns(group, ["vt_means", "vt_sigmas"], source)
     for axis, name in _SCALES.items():
         if edges[axis].ndim != 1 or len(edges[axis]) < 2 or not np.all(np.diff(edges[axis]) > 0):
-            raise InputError(
-                f"{path}: {_EDGES[axis]} must be a list of increasing edges. Bin the data again."
-            )
+            raise InputError(f"{path}: {_EDGES[axis]} must be a list of increasing edges. Bin the data again.")
         if scales[axis].shape != (2,) or not np.isfinite(scales[axis]).all() or scales[axis][1] <= 0:
             raise InputError(f"{path}: {name} must be a mean and a positive standard deviation.")
     cells = kept_cells(edges["mass_1"], edges["mass_ratio"])
     bins = int(cells.sum()) * (len(edges["chi_eff"]) - 1)
     for name, values in binned.items():
         if values.ndim != (2 if name.startswith("wt") else 1) or values.shape[-1] != bins or not values.size:
-            raise InputError(
-                f"{path}: {name} has shape {values.shape}, but the edges give {bins} bins. Bin again."
-            )
+            raise InputError(f"{path}: {name} has shape {values.shape}, but the edges give {bins} bins. Bin again.")
         if not np.all(np.isfinite(values) & (values >= 0)):
-            raise InputError(
-                f"{path}: {name} holds a NaN, an infinity or a negative value. Bin the data again."
-            )
+            raise InputError(f"{path}: {name} holds a NaN, an infinity or a negative value. Bin the data again.")
     return GppopInput(edges, scales, cells, *binned.values())

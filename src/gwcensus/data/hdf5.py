@@ -13,9 +13,7 @@ from gwcensus.runtime.files import atomic_file
 @contextmanager
 def read_hdf5(path: Path) -> Iterator[h5py.File]:
     if not path.is_file():
-        raise InputError(
-            f"{path}: no such file. Check the path; in a configuration it is relative to that file."
-        )
+        raise InputError(f"{path}: no such file. Check the path; in a configuration it is relative to that file.")
     try:
         with h5py.File(path, "r") as file:
             yield file

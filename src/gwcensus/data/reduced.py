@@ -50,14 +50,10 @@ def read_events(file: h5py.File, path: Path) -> Events:
     samples, group = _read_samples(file, "events", path), file["events"]
     counts = group["counts"][()]
     rows = zip(group["names"].asstr(), group["labels"].asstr(), counts, np.cumsum(counts), strict=True)
-    return Events(
-        tuple(Event(name, samples[end - n : end], label) for name, label, n, end in rows), str(path)
-    )
+    return Events(tuple(Event(name, samples[end - n : end], label) for name, label, n, end in rows), str(path))
 
 
 def read_injections(file: h5py.File, path: Path) -> Injections:
     samples, attrs = _read_samples(file, "injections", path), file["injections"].attrs
     limits = {name: float(attrs[name]) for name in DRAW_LIMITS if name in attrs}
-    return Injections(
-        samples, float(attrs["total_generated"]), float(attrs["analysis_time"]), limits, str(path)
-    )
+    return Injections(samples, float(attrs["total_generated"]), float(attrs["analysis_time"]), limits, str(path))

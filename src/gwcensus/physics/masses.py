@@ -26,9 +26,7 @@ def reference_primary_density(mass_1: np.ndarray) -> np.ndarray:
     return (1 - _PEAK_SHARE) * power_law + _PEAK_SHARE * peak / inside
 
 
-def reference_pairing_density(
-    mass_1: np.ndarray, mass_ratio: np.ndarray, min_secondary_mass: float
-) -> np.ndarray:
+def reference_pairing_density(mass_1: np.ndarray, mass_ratio: np.ndarray, min_secondary_mass: float) -> np.ndarray:
     """p(q | m1), which integrates to one from the lightest secondary to q = 1."""
     power = _PAIRING_SLOPE + 1
     allowed = 1 - (min_secondary_mass / mass_1) ** power

@@ -72,9 +72,7 @@ def _in_units_of(max_spin: float, mass_ratio: ArrayLike, *spins: ArrayLike) -> t
     return tuple(np.broadcast_arrays(np.asarray(mass_ratio, float), *(np.divide(s, max_spin) for s in spins)))
 
 
-def joint_density(
-    chi_eff: ArrayLike, chi_p: ArrayLike, mass_ratio: ArrayLike, max_spin: float = 1.0
-) -> np.ndarray:
+def joint_density(chi_eff: ArrayLike, chi_p: ArrayLike, mass_ratio: ArrayLike, max_spin: float = 1.0) -> np.ndarray:
     """p(chi_eff, chi_p | q)."""
     q, chi_eff, chi_p = _in_units_of(max_spin, mass_ratio, chi_eff, chi_p)
     possible = (chi_p > 0) & (chi_p < 1)

@@ -22,14 +22,19 @@ def largest_chi_eff(chi_p: np.ndarray, mass_ratio: np.ndarray) -> np.ndarray:
     return (mass_ratio + np.sqrt(1 - chi_p**2)) / (1 + mass_ratio)
 
 
-def allowed_area_below(chi_eff: np.ndarray, chi_p: np.ndarray, mass_ratio: np.ndarray) -> np.ndarray:
-    """The allowed area of the rectangle from the origin to (chi_eff, chi_p), with the sign of chi_eff."""
-
-    def under_circle(x: np.ndarray) -> np.ndarray:
-        return (x * np.sqrt(1 - x**2) + np.arcsin(x)) / 2
-
-    # Below this chi_p the whole width of the rectangle is allowed.
-    aligned = np.clip((1 + mass_ratio) * np.abs(chi_eff) - mass_ratio, 0, 1)
-    corner = np.minimum(np.sqrt(1 - aligned**2), chi_p)
-    beyond = (mass_ratio * (chi_p - corner) + under_circle(chi_p) - under_circle(corner)) / (1 + mass_ratio)
-    return chi_eff * corner + np.sign(chi_eff) * beyond
+def allowed_moment_below(
+    chi_eff: np.ndarray, chi_p: np.ndarray, mass_ratio: np.ndarray, powers: tuple[int, int] = (0, 0)
+) -> np.ndarray:
+    """The integral of chi_eff^i chi_p^j over the allowed part of the rectangle from the origin to a point."""
+    i, j = powers
+    # With chi_p = sin(angle) the boundary is smooth. Below `corner`, the rectangle's whole width is allowed.
+    top = np.arcsin(chi_p)
+    corner = np.minimum(np.arccos(np.clip((1 + mass_ratio) * np.abs(chi_eff) - mass_ratio, 0, 1)), top)
+    integral = np.abs(chi_eff) ** (i + 1) * np.sin(corner) ** (j + 1) / (j + 1)
+    cut = corner < top
+    start, width, q = (np.broadcast_to(a, cut.shape)[cut][:, None] for a in (corner, top - corner, mass_ratio))
+    nodes, weights = np.polynomial.legendre.leggauss(12)
+    angle = start + width * (nodes + 1) / 2
+    height, cosine = np.sin(angle), np.cos(angle)
+    integral[cut] += (largest_chi_eff(height, q) ** (i + 1) * height**j * cosine * width) @ weights / 2
+    return np.sign(chi_eff) ** (i + 1) * integral / (i + 1)

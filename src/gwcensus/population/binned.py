@@ -9,7 +9,7 @@ from gwcensus.config.schema import FIXED_BY_BINNING, ModelConfig
 from gwcensus.data.gppop import GppopInput
 from gwcensus.data.samples import Events, Injections
 from gwcensus.population.coverage import check_coverage
-from gwcensus.population.grid import Grid
+from gwcensus.population.grid import MASS_AXES, SPIN_AXES, Grid
 from gwcensus.population.selection import Selection, raw_selection
 from gwcensus.population.smooth_selection import smooth_selection
 from gwcensus.population.support import Support
@@ -19,17 +19,26 @@ from gwcensus.runtime.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class BinnedCatalogue:
-    """`exposure` is the sum of the raw VT, whichever selection function the fit uses."""
+    """`exposure` is the sum of the raw VT, whichever selection function the fit uses.
+
+    `prior_dominated` marks the allowed bins where the searches showed no sensitivity.
+    """
 
     support: Support
     events: EventWeights
     selection: Selection
     found_injections: int | None
     exposure: float
+    prior_dominated: np.ndarray
 
     @property
     def grid(self) -> Grid:
         return self.support.grid
+
+    @property
+    def bins(self) -> int:
+        """Those of the grid, less the cells that gppop drops."""
+        return self.grid.size if self.support.kept_cells is None else int(np.count_nonzero(self.support.volume))
 
     @property
     def weight_lost(self) -> np.ndarray:
@@ -61,15 +70,22 @@ def bin_catalogue(events: Events, injections: Injections, grid: Grid, model: Mod
             "Remove them, or raise max_redshift as far as the injections were drawn."
         )
     if not support.volume.any():
-        raise InputError(
-            "no bin of [grid] is physically possible. Check it against model.min_secondary_mass."
-        )
+        raise InputError("no bin of [grid] is physically possible. Check it against model.min_secondary_mass.")
     found = injections.samples[support.contains(injections.samples)]
     check_coverage(injections, found, support)
     weights = bin_events(events, support, model)
     raw = raw_selection(injections, found, support, model)
     selection = raw if model.selection == "raw" else smooth_selection(injections, found, support, model)
-    return BinnedCatalogue(support, weights, selection, len(found), float(raw.vt.sum()))
+    unseen = (support.volume > 0) & ((selection.vt == 0) | _without_injections(raw.vt, grid))
+    return BinnedCatalogue(support, weights, selection, len(found), float(raw.vt.sum()), unseen)
+
+
+def _without_injections(raw_vt: np.ndarray, grid: Grid) -> np.ndarray:
+    """Bins with no found injection at their masses and redshift, or at their value of either spin."""
+    empty = np.zeros(grid.shape, bool)
+    for group in ((*MASS_AXES, "redshift"), *((axis,) for axis in SPIN_AXES)):
+        empty |= raw_vt.sum(axis=tuple(i for i, a in enumerate(grid.axes) if a not in group), keepdims=True) == 0
+    return empty
 
 
 def from_gppop(binned: GppopInput, model: ModelConfig) -> tuple[BinnedCatalogue, ModelConfig]:
@@ -94,4 +110,5 @@ def from_gppop(binned: GppopInput, model: ModelConfig) -> tuple[BinnedCatalogue,
     )
     unknown = np.full(count, np.nan)
     events = EventWeights([f"event_{i}" for i in range(count)], [""] * count, unknown, unknown, sums, squares)
-    return BinnedCatalogue(support, events, Selection(vt, vt_squares, np.inf), None, float(vt.sum())), model
+    selection, unseen = Selection(vt, vt_squares, np.inf), (support.volume > 0) & (vt == 0)
+    return BinnedCatalogue(support, events, selection, None, float(vt.sum()), unseen), model

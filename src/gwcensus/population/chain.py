@@ -11,7 +11,7 @@ from blackjax.mcmc.hmc import HMCState
 from gwcensus.population.hamiltonian import transition
 from gwcensus.population.likelihood import Likelihood
 from gwcensus.population.posterior import Evaluation, Posterior
-from gwcensus.population.rates import marginal_rates, total_rate
+from gwcensus.population.rates import at_redshift, summary_rates
 from gwcensus.population.segments import ChainState, Draws, Problem, Task, pack
 
 _TARGET_ACCEPTANCE = 0.82
@@ -25,7 +25,8 @@ _adapt = jax.jit(dual_averaging_adaptation(_TARGET_ACCEPTANCE, t0=3, gamma=0.4)[
 
 class ChainRunner:
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+        self._problem, catalogue = problem, problem.catalogue
+        self._unseen_volume = at_redshift(catalogue.support.volume * catalogue.prior_dominated, catalogue.grid, 0, 0)
         with jax.enable_x64(True):
             self._likelihood, self._prior = Likelihood.build(problem.catalogue), jax.device_put(problem.prior)
 
@@ -35,9 +36,7 @@ class ChainRunner:
 
     def _advance(self, task: Task) -> tuple[ChainState, Draws]:
         stage, prior = task.stage, self._problem.prior
-        posterior = Posterior(
-            self._likelihood, self._prior, jax.device_put(stage.surrogate), self._problem.model
-        )
+        posterior = Posterior(self._likelihood, self._prior, jax.device_put(stage.surrogate), self._problem.model)
         position = _position(posterior, task.state.point)
         # A move of no length from zero density is always accepted: the first gradient, with no second compilation.
         state = HMCState(position, jax.device_put(np.float64(-np.inf)), position)
@@ -57,9 +56,7 @@ class ChainRunner:
                 rng.integers(2**32, size=2, dtype=np.uint32),
                 step_size * rng.uniform(*_STEP_JITTER),
             )
-            moved, acceptance, diverged = transition(
-                posterior, state, seed, np.float64(jittered), np.int64(steps)
-            )
+            moved, acceptance, diverged = transition(posterior, state, seed, np.float64(jittered), np.int64(steps))
             proposed = jax.device_get(_evaluate(posterior, moved.position))
             if prior.beyond_bounds(proposed.mean) <= prior.beyond_bounds(now.mean):
                 state, now = moved, proposed
@@ -79,15 +76,15 @@ class ChainRunner:
         return ChainState(task.stop, now.point, adaptation), draws
 
     def _describe(self, now: Evaluation) -> dict:
-        support = self._problem.catalogue.support
-        density = np.exp(now.log_rate).reshape(support.grid.shape)
-        marginals = marginal_rates(density, support, self._problem.model.kappa)
+        catalogue, _, model = self._problem
+        density = np.exp(now.log_rate).reshape(catalogue.grid.shape)
+        rates = summary_rates(density, catalogue.support, model.kappa)
         return {
             "mean": now.mean,
             "hyperparameters": now.point.hyperparameters,
             "expected_detections": np.exp(now.point.log_expected),
             "event_variance": now.terms.event_variances.sum(),
             "injection_variance": now.terms.injection_variance,
-            "rate": total_rate(density, support, self._problem.model.kappa),
-            **{f"rate_{axis}": values for axis, values in marginals.items()},
+            "prior_dominated_share": np.vdot(density, self._unseen_volume) / rates["rate"],
+            **rates,
         }

@@ -27,9 +27,7 @@ class Checkpoint:
         if not (self._folder / f"state-{chain}.npz").exists():
             return None
         saved = self._read(f"state-{chain}.npz")
-        return ChainState(
-            int(saved["step"]), Point(*(saved[name] for name in Point._fields)), saved["adaptation"]
-        )
+        return ChainState(int(saved["step"]), Point(*(saved[name] for name in Point._fields)), saved["adaptation"])
 
     def segments(self, chain: int, start: int, stop: int, *, log_rates: bool = False) -> Iterator[Draws]:
         """Those from step `start` to step `stop`, with or without their large array."""
@@ -49,5 +47,5 @@ class Checkpoint:
         except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"{self._folder / name}: this part of the checkpoint is missing or damaged ({error}). "
-                "Restore it, or start again with --overwrite."
+                "Restore it, or delete the output folder to start again."
             ) from error

@@ -38,17 +38,13 @@ def check_coverage(injections: Injections, found: Binaries, support: Support) ->
         counts, _ = np.histogram(getattr(found, axis), edges)
         for outer in (allowed[0], allowed[-1]):
             if not counts[outer]:
-                raise refuse(
-                    axis, f"its bin from {edges[outer]:.4g} to {edges[outer + 1]:.4g} has no injection"
-                )
+                raise refuse(axis, f"its bin from {edges[outer]:.4g} to {edges[outer + 1]:.4g} has no injection")
     # The draw may also stop part-way through an outer bin, in a file that states no limit.
     for axis, end in (("mass_1", 0), ("mass_1", 1), ("mass_2", 0)):
         values, edge = getattr(injections.samples, axis), reach[axis][end]
         if len(values) > 10 * _MISSING:
             outward = 1 if end else -1
-            nearest = np.partition(outward * (np.log(max(edge, 1e-9)) - np.log(values)), _MISSING)[
-                : _MISSING + 1
-            ]
+            nearest = np.partition(outward * (np.log(max(edge, 1e-9)) - np.log(values)), _MISSING)[: _MISSING + 1]
             if nearest.min() > 3 * np.ptp(nearest):
                 raise refuse(axis, "the injections stop short of that")
 

@@ -59,9 +59,7 @@ def measure_convergence(draws: Draws, grid: Grid) -> Convergence:
         ess = np.where(stuck, 0, np.nan_to_num(array_stats.ess(values, method="bulk")))
         rhat = np.nan_to_num(array_stats.rhat(values), nan=1e6, posinf=1e6)
     slowest = list(watched)[np.argmin(ess)]
-    return Convergence(
-        float(ess.min()), slowest, float(rhat.max()), int(draws["diverging"].sum()), values[0].size
-    )
+    return Convergence(float(ess.min()), slowest, float(rhat.max()), int(draws["diverging"].sum()), values[0].size)
 
 
 @dataclass(frozen=True)
@@ -77,9 +75,7 @@ class VarianceCheck:
 
     @property
     def failed(self) -> bool:
-        return (
-            self.median > MAX_MEDIAN_VARIANCE * self.limit or self.share_above_twice > MAX_SHARE_ABOVE_TWICE
-        )
+        return self.median > MAX_MEDIAN_VARIANCE * self.limit or self.share_above_twice > MAX_SHARE_ABOVE_TWICE
 
     @property
     def hopeless(self) -> bool:
@@ -91,9 +87,7 @@ class VarianceCheck:
         return self.share_above > BINDING_SHARE
 
     def explanation(self) -> str:
-        more = (
-            "found injections" if self.injection_median > self.event_median else "posterior samples per event"
-        )
+        more = "found injections" if self.injection_median > self.event_median else "posterior samples per event"
         factor = max(2, math.ceil(2 * self.median / self.limit))
         return (
             f"The Monte Carlo variance of ln L has a median of {self.median:.2f} against a limit of {self.limit:g}: "
@@ -107,5 +101,6 @@ class VarianceCheck:
 def check_variance(draws: Draws, limit: float) -> VarianceCheck:
     events, injections = draws["event_variance"], draws["injection_variance"]
     total = events + injections
-    medians = (float(np.median(values)) for values in (total, events, injections))
-    return VarianceCheck(limit, *medians, float(np.mean(total > limit)), float(np.mean(total > 2 * limit)))
+    median, event_median, injection_median = np.median([total, events, injections], axis=(1, 2)).tolist()
+    above, above_twice = float(np.mean(total > limit)), float(np.mean(total > 2 * limit))
+    return VarianceCheck(limit, median, event_median, injection_median, above, above_twice)

@@ -66,13 +66,6 @@ class Grid:
         """Bin centres as values of the parameter."""
         return np.exp(self.centres(axis)) if axis in LOGARITHMIC_AXES else self.centres(axis)
 
-    def widths(self, axis: str) -> np.ndarray:
-        return np.diff(coordinate(axis, self.edges[axis]))
-
-    def along(self, axis: str, values: np.ndarray) -> np.ndarray:
-        """One value per bin of `axis`, shaped to broadcast against the grid."""
-        return values.reshape([-1 if name == axis else 1 for name in self.axes])
-
     def marginal(self, values: np.ndarray, *keep: str) -> np.ndarray:
         """The sum over the grid's other axes, which are the trailing dimensions of `values`."""
         return values.sum(axis=tuple(i - len(self.axes) for i, a in enumerate(self.axes) if a not in keep))

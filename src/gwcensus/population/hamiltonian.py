@@ -31,9 +31,7 @@ def rotating_integrator(remainder: Callable[[Position], Array], kinetic_energy: 
     def step(state: IntegratorState, angle: Array) -> IntegratorState:
         def kick(momentum: Array, position: Array, force: Array) -> Array:
             return (
-                momentum
-                + (angle / 2).astype(force.dtype) * force
-                - jnp.tan(angle / 2).astype(force.dtype) * position
+                momentum + (angle / 2).astype(force.dtype) * force - jnp.tan(angle / 2).astype(force.dtype) * position
             )
 
         momentum = jax.tree.map(kick, state.momentum, state.position, state.logdensity_grad)
@@ -44,9 +42,7 @@ def rotating_integrator(remainder: Callable[[Position], Array], kinetic_energy: 
     return step
 
 
-def _proposal(
-    integrator: Callable, kinetic_energy: Callable, step_size: Array, steps: Array, limit: float
-) -> Callable:
+def _proposal(integrator: Callable, kinetic_energy: Callable, step_size: Array, steps: Array, limit: float) -> Callable:
     """BlackJAX's proposal, with the unit normal's share of the density added once, at the trajectory's end."""
 
     def trajectory(state: IntegratorState, angle: Array) -> IntegratorState:
@@ -61,9 +57,7 @@ def transition(
     posterior: Posterior, state: hmc.HMCState, seed: Array, step_size: Array, steps: Array
 ) -> tuple[hmc.HMCState, Array, Array]:
     """The next state, the acceptance probability, and whether the trajectory diverged."""
-    metric = metrics.default_metric(jnp.ones(1))._replace(
-        sample_momentum=_unit_normal, kinetic_energy=_half_square
-    )
+    metric = metrics.default_metric(jnp.ones(1))._replace(sample_momentum=_unit_normal, kinetic_energy=_half_square)
     kernel = hmc.build_kernel(rotating_integrator, build_proposal=_proposal)
     key = jax.random.wrap_key_data(seed, impl="threefry2x32")
     state, info = kernel(key, state, lambda x: posterior.evaluate(x).remainder, step_size, metric, steps)

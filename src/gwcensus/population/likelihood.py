@@ -13,6 +13,7 @@ from jax import Array
 from gwcensus.config.schema import ModelConfig
 from gwcensus.population.binned import BinnedCatalogue
 from gwcensus.population.selection import CoefficientError
+from gwcensus.population.variance import event_variances, injection_variance
 
 _CHUNK = 64
 _WALL_START, _WALL_STIFFNESS = 2.0, 100.0
@@ -43,7 +44,7 @@ class Likelihood(NamedTuple):
             table.flat[place] = values
             return table
 
-        arrays = (
+        arrays: tuple = (
             padded(events.sums.indices, np.int32),
             padded(events.sums.data, dtype),
             padded(events.squares.data, dtype),
@@ -77,22 +78,17 @@ def likelihood_terms(data: Likelihood, rate: Array) -> Terms:
     """From the rate density of every bin, as a flat vector."""
 
     def per_event(products: Array) -> Array:
-        sums = products.sum(axis=1).astype(float)
-        return jax.ops.segment_sum(sums, data.event_of_row, data.events, indices_are_sorted=True)
+        rows = products.sum(axis=1)
+        return jax.ops.segment_sum(rows, data.event_of_row, data.events, indices_are_sorted=True).astype(float)
 
     touched = rate.at[data.bins].get(mode="promise_in_bounds", wrap_negative_indices=False)
     sums, squares = per_event(touched * data.weights), per_event(touched**2 * data.squares)
-    detections = rate * data.vt
-    expected = detections.sum().astype(float)
-    error = data.selection_error
-    if isinstance(error, CoefficientError):
-        slope = error.mass_basis.T @ detections.reshape(len(error.mass_basis), -1) @ error.other_basis
-        scatter = jnp.sum((error.root @ slope.ravel()) ** 2)
-    else:
-        scatter = rate**2 @ error.ravel()
-    # Taken at the rate that predicts the observed count; at the trial rate, it would pull the rate down.
-    injection_variance = data.events**2 * (scatter / expected**2 - data.inverse_generated)
-    return Terms(jnp.log(sums).sum(), expected, squares / sums**2 - data.inverse_samples, injection_variance)
+    return Terms(
+        jnp.log(sums).sum(),
+        (rate * data.vt).sum().astype(float),
+        event_variances(sums, squares, data.inverse_samples),
+        injection_variance(rate, data.vt, data.selection_error, data.events, data.inverse_generated),
+    )
 
 
 def log_penalty(terms: Terms, model: ModelConfig) -> Array:

@@ -46,14 +46,10 @@ class Prior(NamedTuple):
     mean_bounds: Array
 
     @classmethod
-    def build(
-        cls, grid: Grid, config: PriorConfig, kernel: str, stated: Mapping[str, np.ndarray] = {}
-    ) -> Self:
+    def build(cls, grid: Grid, config: PriorConfig, kernel: str, stated: Mapping[str, np.ndarray] = {}) -> Self:
         """`stated` gives the mean and width of ln(length scale) for axes that the configuration leaves open."""
         for axis in config.length_scale.keys() - grid.axes:
-            raise InputError(
-                f"prior.length_scale.{axis}: not an axis of the grid. {suggest(axis, grid.axes)}"
-            )
+            raise InputError(f"prior.length_scale.{axis}: not an axis of the grid. {suggest(axis, grid.axes)}")
         chosen = {**stated, **{a: (np.log(p.median), p.log_sd) for a, p in config.length_scale.items()}}
         location, scale = np.array([chosen.get(a, _default_log_length(grid.centres(a))) for a in grid.axes]).T
         separations = tuple(np.abs(np.subtract.outer(grid.centres(a), grid.centres(a))) for a in grid.axes)
@@ -77,9 +73,7 @@ class Prior(NamedTuple):
         """Of the mean and the hyperparameter vector, up to a constant and without the mean's bounds."""
         amplitude = hyperparameters.__array_namespace__().exp(hyperparameters[0])
         lengths = (hyperparameters[1:] - self.log_length_location) / self.log_length_scale
-        squares = ((mean - self.mean_location) / self.mean_scale) ** 2 + (
-            amplitude / self.amplitude_scale
-        ) ** 2
+        squares = ((mean - self.mean_location) / self.mean_scale) ** 2 + (amplitude / self.amplitude_scale) ** 2
         return hyperparameters[0] - 0.5 * (squares + lengths @ lengths)
 
     def beyond_bounds(self, mean: Array) -> Array:

@@ -2,31 +2,29 @@
 
 import numpy as np
 
+from gwcensus.population.grid import Grid
 from gwcensus.population.support import Support
 
 
-def rate_weights(support: Support, kappa: float, redshift: float = 0.0) -> np.ndarray:
-    """What multiplies each bin's rate density in the rate at `redshift`.
-
-    Below a redshift axis, its first bin is continued along the trend.
-    """
-    weights, grid = support.volume * (1 + redshift) ** kappa, support.grid
-    if "redshift" not in grid.axes:
-        return weights
-    holder = np.searchsorted(grid.edges["redshift"][1:-1], redshift, "right")
-    return weights * (np.arange(grid.shape[-1]) == holder)
-
-
-def total_rate(density: np.ndarray, support: Support, kappa: float) -> np.ndarray:
-    """At z = 0."""
-    return support.grid.marginal(density * rate_weights(support, kappa))
-
-
-def marginal_rates(density: np.ndarray, support: Support, kappa: float) -> dict[str, np.ndarray]:
-    """The rate in each bin of each axis at z = 0; for the redshift axis, the whole rate at each bin's centre."""
-    grid, local = support.grid, density * rate_weights(support, kappa)
-    marginals = {axis: grid.marginal(local, axis) for axis in grid.axes}
+def at_redshift(weights: np.ndarray, grid: Grid, kappa: float, redshift: float) -> np.ndarray:
+    """Per-bin weights, carried to one redshift. Below a redshift axis, its first bin follows the trend."""
     if "redshift" in grid.axes:
-        trend = (1 + grid.centres("redshift")) ** kappa
-        marginals["redshift"] = grid.marginal(density * support.volume, "redshift") * trend
-    return marginals
+        holder = np.searchsorted(grid.edges["redshift"][1:-1], redshift, "right")
+        weights = weights * (np.arange(grid.shape[-1]) == holder)
+    return weights * (1 + redshift) ** kappa
+
+
+def summary_rates(density: np.ndarray, support: Support, kappa: float) -> dict[str, np.ndarray]:
+    """The total rate and that in each bin of each axis, at z = 0.
+
+    For a redshift axis it is the total rate at each bin's centre.
+    """
+    grid, rates = support.grid, density * support.volume
+    local = at_redshift(rates, grid, kappa, 0)
+    summary = {
+        "rate": grid.marginal(local),
+        **{f"rate_{axis}": grid.marginal(local, axis) for axis in grid.axes},
+    }
+    if "redshift" in grid.axes:
+        summary["rate_redshift"] = grid.marginal(rates, "redshift") * (1 + grid.centres("redshift")) ** kappa
+    return summary

@@ -49,7 +49,7 @@ class Progress(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """`draws` has every kept draw, by chain. `log_rates` streams the packed field at each of `thinned`."""
+    """`draws` has every kept draw, by chain. `log_rates` streams a chain's packed fields at `thinned`."""
 
     draws: Draws
     thinned: np.ndarray
@@ -99,21 +99,17 @@ class Sampler:
                     break
             # The tuning was poor: these draws become a longer pilot.
             step_size = stage.step_size * (_RETUNE_SHRINK if convergence.divergent else 0.9)
-            stage = Stage(
-                stage.start + draws["mean"].shape[1], self._refit(stage, draws), step_size, _DURATION, False
-            )
+            stage = Stage(stage.start + draws["mean"].shape[1], self._refit(stage, draws), step_size, _DURATION, False)
         raise AssertionError("the last attempt ends only by returning")
 
     def _start(self, chain: int) -> ChainState:
         """A weak random field, with scattered hyperparameters."""
         rng, (catalogue, prior, _) = np.random.default_rng([self._config.seed, chain, 2**40]), self._problem
-        hyperparameters = self._first_guess() + 0.3 * rng.normal(
-            size=1 + len(catalogue.grid.axes)
-        ) * np.append(0.5, prior.log_length_scale)
-        coefficients = rng.standard_normal(catalogue.grid.size, np.float32)
-        return ChainState(
-            0, Point(np.log(len(catalogue.events.names)), hyperparameters, coefficients), np.zeros(5)
+        hyperparameters = self._first_guess() + 0.3 * rng.normal(size=1 + len(catalogue.grid.axes)) * np.append(
+            0.5, prior.log_length_scale
         )
+        coefficients = rng.standard_normal(catalogue.grid.size, np.float32)
+        return ChainState(0, Point(np.log(len(catalogue.events.names)), hyperparameters, coefficients), np.zeros(5))
 
     def _first_guess(self) -> np.ndarray:
         prior = self._problem.prior
@@ -121,15 +117,11 @@ class Sampler:
 
     def _warm_up(self) -> Stage:
         catalogue, prior, model = self._problem
-        flat = fit_surrogate(
-            catalogue, prior, model.kernel, [np.zeros(catalogue.grid.size)], self._first_guess()[None]
-        )
+        flat = fit_surrogate(catalogue, prior, model.kernel, [np.zeros(catalogue.grid.size)], self._first_guess()[None])
         stage = Stage(0, flat, _FIRST_STEP_SIZE, _PILOT_DURATION, True)
         for length in _PILOT_STAGES:
             draws = self._advance(stage, 0, length)
-            stage = Stage(
-                stage.start + length, self._refit(stage, draws), _tuned_step(draws), _PILOT_DURATION, True
-            )
+            stage = Stage(stage.start + length, self._refit(stage, draws), _tuned_step(draws), _PILOT_DURATION, True)
         stage = stage._replace(duration=_DURATION)
         draws = self._advance(stage, 0, _TUNING_STAGE)
         return stage._replace(start=stage.start + _TUNING_STAGE, step_size=_tuned_step(draws), adapting=False)
@@ -138,13 +130,13 @@ class Sampler:
         """From the later two thirds of a stage."""
         (catalogue, prior, model), settled = self._problem, draws["mean"].shape[1] // 3
         _, log_rates = self._thin(stage, draws, _PILOT_FIELDS, settled)
-        fields = [packed for chain in range(self._config.chains) for packed in log_rates(chain)]
+        fields = (row for chain in range(self._config.chains) for block in log_rates(chain) for row in block)
         return fit_surrogate(
             catalogue,
             prior,
             model.kernel,
             map(unpack, fields),
-            np.vstack(draws["hyperparameters"][:, settled:]),
+            np.concatenate(draws["hyperparameters"][:, settled:]),
         )
 
     def _checks(self, stage: Stage) -> Iterator[tuple[Draws, Convergence, VarianceCheck]]:
@@ -173,9 +165,7 @@ class Sampler:
         def submit(chain: int) -> None:
             if (state := self._states[chain]).step < stop:
                 until, stride = min(state.step + _SEGMENT, stop), self._stride(end)
-                running[self._workers.submit(Task(self._config.seed, chain, state, stage, until, stride))] = (
-                    chain
-                )
+                running[self._workers.submit(Task(self._config.seed, chain, state, stage, until, stride))] = chain
 
         for chain in range(self._config.chains):
             submit(chain)
@@ -188,12 +178,8 @@ class Sampler:
                 self._states[chain] = state
                 submit(chain)
 
-        chains = [
-            list(self._checkpoint.segments(c, stage.start + begin, stop)) for c in range(self._config.chains)
-        ]
-        draws = {
-            name: np.array([np.concatenate([s[name] for s in c]) for c in chains]) for name in chains[0][0]
-        }
+        chains = [list(self._checkpoint.segments(c, stage.start + begin, stop)) for c in range(self._config.chains)]
+        draws = {name: np.array([np.concatenate([s[name] for s in c]) for c in chains]) for name in chains[0][0]}
         self._gradients += int(draws["gradients"].sum())
         return draws
 
@@ -208,7 +194,8 @@ class Sampler:
 
         def log_rates(chain: int) -> Iterator[np.ndarray]:
             for segment in self._checkpoint.segments(chain, stage.start, stage.start + count, log_rates=True):
-                yield from segment["log_rate"][np.isin(segment["log_rate_step"], stage.start + chosen)]
+                if (wanted := np.isin(segment["log_rate_step"], stage.start + chosen)).any():
+                    yield segment["log_rate"][wanted]
 
         return chosen, log_rates
 

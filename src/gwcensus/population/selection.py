@@ -52,13 +52,10 @@ class Selection:
 def raw_selection(injections: Injections, found: Binaries, support: Support, model: ModelConfig) -> Selection:
     """Per-bin sums over `found`, the injections inside the support."""
     blocks = [found[start : start + _BLOCK] for start in range(0, len(found), _BLOCK)]
-    weights = np.concatenate(
-        map_threads(lambda b: flat_weights(b, support, model, injections.source), blocks)
-    )
+    weights = np.concatenate(map_threads(lambda b: flat_weights(b, support, model, injections.source), blocks))
     weights *= injections.analysis_time / injections.total_generated
     grid, index = support.grid, bin_index(found, support.grid)
     vt, squares = (
-        np.bincount(index, w, grid.size).reshape(grid.shape) * (support.volume > 0)
-        for w in (weights, weights**2)
+        np.bincount(index, w, grid.size).reshape(grid.shape) * (support.volume > 0) for w in (weights, weights**2)
     )
     return Selection(vt, squares, injections.total_generated)

@@ -1,7 +1,6 @@
 """The polynomial basis in which the log of the detection efficiency is expanded."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -23,7 +22,7 @@ def _polynomials(values: np.ndarray, degree: int) -> np.ndarray:
 
 def _independent(columns: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Orthogonal columns of unit mean square, cheapest first, without those that add nothing."""
-    kept, kept_costs = np.empty((len(columns), 0)), []
+    kept, kept_costs = np.empty((len(columns), 0)), list[float]()
     for index in np.argsort(costs, kind="stable"):
         column = columns[:, index]
         for _ in range(2):
@@ -61,14 +60,15 @@ class SelectionBasis:
         mass = np.zeros((grid.mass_cells, len(mass_cost)))
         mass[allowed] = columns
 
-        factors = [(np.ones((1, 1)), np.zeros(1))]
+        other, other_cost = np.ones((1, 1)), np.zeros(1)
         for axis in (axis for axis in grid.axes if axis not in MASS_AXES):
             values = np.sqrt(grid.centres(axis)) if axis == "redshift" else grid.centres(axis)
-            factors.append(_independent(_polynomials(values, degrees[axis][-1]), _COST[axis] * degrees[axis]))
-        other = reduce(np.kron, [columns for columns, _ in factors])
-        other_cost = reduce(np.add.outer, [costs for _, costs in factors]).ravel()
-        cost = np.add.outer(mass_cost, other_cost[other_cost <= level])
-        return cls(mass, other[:, other_cost <= level], cost, cost <= level)
+            columns, costs = _independent(_polynomials(values, degrees[axis][-1]), _COST[axis] * degrees[axis])
+            old, new = np.nonzero(np.add.outer(other_cost, costs) <= level)
+            other = (other[:, None, old] * columns[:, new]).reshape(-1, len(old))
+            other_cost = other_cost[old] + costs[new]
+        cost = np.add.outer(mass_cost, other_cost)
+        return cls(mass, other, cost, cost <= level)
 
     @property
     def size(self) -> int:

@@ -30,7 +30,7 @@ _COEFFICIENT_SCALE = 3.0
 class _Sums(NamedTuple):
     """Per bin: injections, and the sums of their weights and of the squares."""
 
-    count: np.ndarray
+    found: np.ndarray
     weight: np.ndarray
     square: np.ndarray
 
@@ -76,9 +76,7 @@ class _Regression:
         return beta
 
 
-def smooth_selection(
-    injections: Injections, found: Binaries, support: Support, model: ModelConfig
-) -> Selection:
+def smooth_selection(injections: Injections, found: Binaries, support: Support, model: ModelConfig) -> Selection:
     fine = replace(support, grid=_with_narrow_spin_bins(support.grid))
     matrix = (fine.grid.mass_cells, -1)
     mergers = named_cosmology(model.cosmology).mergers_between(fine.edges("redshift"), model.kappa)
@@ -134,12 +132,10 @@ def _choose_fit(
 
 def _precision(basis: SelectionBasis, sums: _Sums) -> np.ndarray:
     """One over each bin's typical injection weight, from a least-squares fit of its logarithm."""
-    filled = sums.count > 0
+    filled = sums.found > 0
     typical = np.log(np.divide(sums.square, sums.weight, out=np.ones(filled.shape), where=filled))
-    centre = np.average(typical, weights=sums.count)
-    beta = np.linalg.solve(
-        basis.gram(sums.count) + np.eye(basis.size), basis.project(sums.count * (typical - centre))
-    )
+    centre = np.average(typical, weights=sums.found)
+    beta = np.linalg.solve(basis.gram(sums.found) + np.eye(basis.size), basis.project(sums.found * (typical - centre)))
     return np.exp(-np.clip(centre + basis.expand(beta), typical[filled].min(), typical[filled].max()))
 
 
@@ -161,7 +157,7 @@ def _regions(sums: _Sums, grid: Grid) -> np.ndarray:
                 count[h].sum() >= least and weight[h].sum() ** 2 >= _REGION_INJECTIONS * square[h].sum() / 2
                 for h in halves
             ):
-                pending += [(half, axis + 1) for half in halves]
+                pending += [(half, int(axis) + 1) for half in halves]
                 break
         else:
             labels[box], made = made, made + 1
@@ -195,16 +191,12 @@ def _coefficient_error(
 def _with_narrow_spin_bins(grid: Grid) -> Grid:
     edges = dict(grid.edges)
     for axis in _WIDEST_SPIN_BIN.keys() & edges.keys():
-        parts = [
-            np.linspace(a, b, int((b - a) / _WIDEST_SPIN_BIN[axis]) + 2) for a, b in pairwise(edges[axis])
-        ]
+        parts = [np.linspace(a, b, int((b - a) / _WIDEST_SPIN_BIN[axis]) + 2) for a, b in pairwise(edges[axis])]
         edges[axis] = np.unique(np.concatenate(parts))
     return Grid(edges)
 
 
 def _coarsen(values: np.ndarray, fine: Grid, grid: Grid, axes: tuple[str, ...]) -> np.ndarray:
     for position, axis in enumerate(axes):
-        values = np.add.reduceat(
-            values, np.searchsorted(fine.edges[axis], grid.edges[axis][:-1]), axis=position
-        )
+        values = np.add.reduceat(values, np.searchsorted(fine.edges[axis], grid.edges[axis][:-1]), axis=position)
     return values

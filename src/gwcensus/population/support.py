@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -13,13 +13,19 @@ from gwcensus.data.samples import Binaries
 from gwcensus.physics import masses
 from gwcensus.physics.quadrature import piecewise_rule
 from gwcensus.physics.spin_prior import probability_below
-from gwcensus.physics.spins import allowed_area_below
+from gwcensus.physics.spins import allowed_moment_below
 from gwcensus.population.grid import SPIN_AXES, Grid
 
 _WHOLE_SPIN_RANGE = {"chi_eff": np.array([-1.0, 1.0]), "chi_p": np.array([0.0, 1.0])}
 _LEAST_MASS_RATIO = 1e-4  # keeps logarithms finite on a grid that starts at q = 0
 
+_BLOCK, _MOST_KINKS = 512, 300
+
 MassFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _one(mass_1: np.ndarray, mass_ratio: np.ndarray) -> np.ndarray:
+    return np.ones(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,28 +74,38 @@ class Support:
     @cached_property
     def volume(self) -> np.ndarray:
         """Each bin's allowed volume, which times its rate density is a rate. Redshift adds no factor."""
-        ratio, cells = self._mass_cells
-        if all(axis in self.grid.axes for axis in SPIN_AXES):
-            spins = self._spin_cells(allowed_area_below, ratio)
-        else:
-            widths = [self.grid.widths(axis) for axis in SPIN_AXES if axis in self.grid.axes]
-            spins = np.tile(widths[0] if widths else 1.0, (len(ratio), 1))
-        volume = self._on_grid(cells @ spins)
+        volume = self.moment()
         # Differences of areas leave rounding noise in bins that are wholly impossible.
         return np.where(volume > 1e-13 * volume.max(), volume, 0)
 
+    def moment(self, *factors: str) -> np.ndarray:
+        """The integral over each bin's allowed part of a product of mass and spin axes."""
+        powers = factors.count("chi_eff"), factors.count("chi_p")
+
+        def masses_part(mass_1: np.ndarray, q: np.ndarray) -> np.ndarray:
+            heavy, light = factors.count("mass_1"), factors.count("mass_2")
+            return mass_1 ** (heavy + light) * q ** (factors.count("mass_ratio") + light)
+
+        def spins_part(q: np.ndarray) -> np.ndarray:
+            spins = [axis for axis in SPIN_AXES if axis in self.grid.axes]
+            if len(spins) == 2:
+                return self._spin_cells(partial(allowed_moment_below, powers=powers), q)
+            order = sum(powers) + 1
+            return np.tile(np.diff(self.edges(spins[0]) ** order) / order if spins else 1.0, (len(q), 1))
+
+        return self._on_grid(self._integrate(masses_part, spins_part))
+
     def isotropic_volume(self) -> np.ndarray:
         """As `volume`, with the spins weighted by their isotropic density."""
-        ratio, cells = self._mass_cells
-        knots = np.linspace(np.sqrt(ratio[0]), 1, 24) ** 2
-        spins = np.concatenate([self._spin_cells(probability_below, q[None]) for q in knots])
-        volume = self._on_grid(cells @ CubicSpline(knots, spins)(ratio))
+        knots = np.linspace(np.sqrt(self._mass_ratio_breaks()[0]), 1, 24) ** 2
+        spins = CubicSpline(knots, np.concatenate([self._spin_cells(probability_below, q[None]) for q in knots]))
+        volume = self._on_grid(self._integrate(_one, spins))
         return np.where(self.volume > 0, np.maximum(volume, 0), 0)
 
     def cell_average(self, function: MassFunction) -> np.ndarray:
         """The mean of f(mass_1, mass_ratio) over each mass cell's allowed part; NaN where it has none."""
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return self._integrate_masses(function)[1].sum(axis=1) / self._mass_cells[1].sum(axis=1)
+        total, measure = (self._integrate(f, lambda q: np.ones((len(q), 1)))[:, 0] for f in (function, _one))
+        return np.divide(total, measure, out=np.full(len(total), np.nan), where=measure > 1e-13 * measure.max())
 
     def _on_grid(self, values: np.ndarray) -> np.ndarray:
         if "redshift" in self.grid.axes:
@@ -100,9 +116,13 @@ class Support:
         corners = below(self.edges("chi_eff")[:, None], self.edges("chi_p"), ratio[:, None, None])
         return np.diff(np.diff(corners, axis=1), axis=2).reshape(len(ratio), -1)
 
-    @cached_property
-    def _mass_cells(self) -> tuple[np.ndarray, csr_array]:
-        return self._integrate_masses(lambda mass_1, mass_ratio: np.ones(1))
+    def _integrate(self, masses_part: MassFunction, spins_part: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """By mass cell and spin cell. The two are coupled only through q, the outer integral."""
+        ratio, weight = piecewise_rule(self._mass_ratio_breaks(), 8)
+        total: Any = 0
+        for block in np.array_split(np.arange(len(ratio)), len(ratio) // _BLOCK + 1):
+            total += self._mass_cells(masses_part, ratio[block]) @ (spins_part(ratio[block]) * weight[block, None])
+        return total
 
     def _mass_ratio_breaks(self) -> np.ndarray:
         """Every mass ratio at which an edge or a boundary passes a corner of a bin."""
@@ -112,13 +132,14 @@ class Support:
         if all(axis in self.grid.axes for axis in SPIN_AXES):
             chi_eff = np.abs(self.edges("chi_eff"))
             chi_eff = chi_eff[chi_eff < 1, None]
-            breaks.append(((chi_eff - np.sqrt(1 - self.edges("chi_p") ** 2)) / (1 - chi_eff)).ravel())
+            kinks = (chi_eff - np.sqrt(1 - self.edges("chi_p") ** 2)) / (1 - chi_eff)
+            kinks = np.unique(kinks.clip(0, 1).round(13))
+            breaks.append(kinks[:: len(kinks) // _MOST_KINKS + 1])  # they are mild, so close ones can be skipped
         least = max(self.min_secondary_mass / self.edges("mass_1")[-1], _LEAST_MASS_RATIO)
         return np.unique(np.clip(np.concatenate(breaks), min(least, 0.5), 1).round(13))
 
-    def _integrate_masses(self, function: MassFunction) -> tuple[np.ndarray, csr_array]:
-        """Quadrature nodes in q, and each mass cell's weight at each: the integral over ln mass_1."""
-        ratio, ratio_weight = piecewise_rule(self._mass_ratio_breaks(), 8)
+    def _mass_cells(self, function: MassFunction, ratio: np.ndarray) -> csr_array:
+        """The integral over ln mass_1 in each mass cell, at each of the given mass ratios."""
         primary = np.log(self.edges("mass_1"))
         with np.errstate(divide="ignore"):
             lightest = np.log(self.min_secondary_mass / ratio)[:, None]
@@ -138,7 +159,7 @@ class Support:
         value = q[:, 0] * (mass_1[:, 4] if second == "mass_2" else 1)
         plane = Grid({"mass_1": self.edges("mass_1"), second: self.edges(second)})
         cell = plane.flat_index({"mass_1": mass_1[:, 4], second: value})
-        integral *= ratio_weight[node] * (value > self.edges(second)[0]) * (value < self.edges(second)[-1])
+        integral *= (value > self.edges(second)[0]) * (value < self.edges(second)[-1])
         if self.kept_cells is not None:
             integral *= self.kept_cells.ravel()[cell]
-        return ratio, csr_array((integral, (cell, node)), shape=(plane.size, len(ratio)))
+        return csr_array((integral, (cell, node)), shape=(plane.size, len(ratio)))

@@ -21,7 +21,8 @@ _PRIOR_DRAWS = 10  # the weight of a guessed hyperparameter covariance against t
 class Surrogate(NamedTuple):
     """Each group of similar events is one noisy observation of the field, averaged with separable weights.
 
-    The last three arrays describe the pilot's detections, with one row per bin of the first axis.
+    The last three arrays have a row per slice of the first axis: the pilot's detections, their shares
+    within the slice, and those shares over the pilot's rate, taken relative to its average logarithm.
     """
 
     averages: tuple[Array, ...]
@@ -31,7 +32,7 @@ class Surrogate(NamedTuple):
     hyper_root: Array
     detections: Array
     shares: Array
-    inverse_rate: Array
+    exposure: Array
 
 
 def fit_surrogate(
@@ -83,8 +84,18 @@ def fit_surrogate(
     detections = detected.sum(axis=1)
     shares = np.where(detections[:, None] > 0, detected, 1)
     shares = (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
-    inverse_rate = (1 / mean_rate).clip(max=1e20).astype(np.float32).reshape(shares.shape)
-    return Surrogate(averages, contrast, observed, hyper_mean, hyper_root, detections, shares, inverse_rate)
+    log_pilot = np.log(mean_rate).reshape(shares.shape)
+    relative = np.exp((shares * log_pilot).sum(axis=1, keepdims=True) - log_pilot).clip(max=1e12)
+    return Surrogate(
+        averages,
+        contrast,
+        observed,
+        hyper_mean,
+        hyper_root,
+        detections,
+        shares,
+        (shares * relative).astype(np.float32),
+    )
 
 
 def _gram(rows: Sequence[np.ndarray], correlations: Sequence[np.ndarray]) -> np.ndarray:

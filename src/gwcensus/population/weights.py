@@ -81,9 +81,7 @@ def bin_events(events: Events, support: Support, model: ModelConfig) -> EventWei
         weights, index = flat_weights(samples, support, model, source), bin_index(samples, grid)
         weights *= allowed[index]
         if not weights.sum() > 0:
-            medians = (
-                f"{a} {np.median(getattr(event.samples, a)):.3g}" for a in ("mass_1", "mass_2", "redshift")
-            )
+            medians = (f"{a} {np.median(getattr(event.samples, a)):.3g}" for a in ("mass_1", "mass_2", "redshift"))
             raise InputError(
                 f"{source}: no sample lies inside the grid and the model's limits (medians: {', '.join(medians)}). "
                 "Widen [grid], min_secondary_mass or max_redshift, or leave the event out."
@@ -96,8 +94,7 @@ def bin_events(events: Events, support: Support, model: ModelConfig) -> EventWei
     bins, sums, squares, inside = zip(*map_threads(bin_one, range(len(events))), strict=True)
     pattern = np.concatenate(bins), np.cumsum([0, *map(len, bins)])
     sum_matrix, square_matrix = (
-        csr_array((np.concatenate(rows), *pattern), shape=(len(events), grid.size))
-        for rows in (sums, squares)
+        csr_array((np.concatenate(rows), *pattern), shape=(len(events), grid.size)) for rows in (sums, squares)
     )
     counts = np.array([len(event.samples) for event in events.members], float)
     labels = [event.label for event in events.members]

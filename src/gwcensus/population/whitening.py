@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jax.lax import optimization_barrier
 from jax.scipy.linalg import solve_triangular
 
 from gwcensus.population.kronecker import kronecker_product, row_products
@@ -29,9 +30,7 @@ class Field(NamedTuple):
 class Whitening:
     """The map at one value of the hyperparameters. Vectors over bins are flat, in `dtype`."""
 
-    def __init__(
-        self, surrogate: Surrogate, factors: list[Array], amplitude: Array, dtype: jnp.dtype
-    ) -> None:
+    def __init__(self, surrogate: Surrogate, factors: list[Array], amplitude: Array, dtype: jnp.dtype) -> None:
         self._surrogate, self._dtype = surrogate, dtype
         self._factors = [amplitude * factors[0], *factors[1:]]
         self._rows = [a @ factor for a, factor in zip(surrogate.averages, self._factors, strict=True)]
@@ -70,10 +69,14 @@ class Whitening:
         weights = surrogate.contrast.T @ self._centre * math.prod(rows[:, 0] for rows in self._rows[1:])
         to_centre = leading @ (self._rows[0].T @ weights - self._slice_coefficients(coefficients))
 
-        centred = field + to_centre.astype(self._dtype)[:, None] * profile
-        summed = (surrogate.shares * surrogate.inverse_rate * jnp.exp(centred)).sum(axis=1)
-        averaged = (surrogate.shares * centred).sum(axis=1)
-        gap = jnp.log(summed) - averaged - (surrogate.shares * jnp.log(surrogate.inverse_rate)).sum(axis=1)
+        def tilted(heights: Array) -> Array:
+            # Without the barrier, XLA recomputes these small vectors in every bin.
+            heights, shape = optimization_barrier((heights.astype(self._dtype), profile))
+            return field + heights[:, None] * shape
+
+        centred = tilted(to_centre)
+        summed = (surrogate.exposure * jnp.exp(centred)).sum(axis=1)
+        gap = jnp.log(summed) - (surrogate.shares * centred).sum(axis=1)
 
         response, counts = (
             (surrogate.shares * profile).sum(axis=1, keepdims=True) * leading,
@@ -82,7 +85,7 @@ class Whitening:
         pull = response.T @ (jnp.diag(counts) - jnp.outer(counts, counts) / counts.sum())
         root = jnp.linalg.cholesky(pull @ response + jnp.eye(len(leading)))
         shift = -solve_triangular(root, solve_triangular(root, pull @ gap, lower=True), lower=True, trans="T")
-        return shift, (field + (leading @ shift).astype(self._dtype)[:, None] * profile).ravel()
+        return shift, tilted(leading @ shift).ravel()
 
     def field(self, white: Array) -> Field:
         seen = self._observe(white)

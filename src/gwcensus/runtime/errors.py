@@ -20,6 +20,10 @@ class StorageError(GwcensusError):
     """An output could not be written; whatever was saved before is intact."""
 
 
+class UntrustedResultWarning(UserWarning):
+    """A fit did not converge, or its Monte Carlo sums are too noisy."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM stopped a job, which can be resumed."""
 
@@ -37,6 +41,4 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def check_format_version(source: object, found: int, newest: int) -> None:
     if found > newest:
-        raise InputError(
-            f"{source}: written in format {found}, but this gwcensus reads up to {newest}. Upgrade it."
-        )
+        raise InputError(f"{source}: written in format {found}, but this gwcensus reads up to {newest}. Upgrade it.")

@@ -70,6 +70,9 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         for process in self._processes:
             process.kill()
         self._threads.shutdown(cancel_futures=True)

@@ -34,9 +34,7 @@ class MockCatalogue:
     @property
     def events(self) -> Events:
         rows = enumerate(self.names)
-        return Events.from_tables(
-            {name: {k: v[row] for k, v in self.posteriors.items()} for row, name in rows}
-        )
+        return Events.from_tables({name: {k: v[row] for k, v in self.posteriors.items()} for row, name in rows})
 
     @property
     def injections(self) -> Injections:
@@ -55,7 +53,7 @@ def _detect(
     """The true parameters of `count` detections, and the detections a year from a rate of 1."""
     edges = np.linspace(0, MAX_REDSHIFT, 2001)
     cumulative = np.append(0, np.cumsum(cosmology.mergers_between(edges, KAPPA)))
-    batches, found = [], 0
+    batches, found = list[np.ndarray](), 0
     # Far more detections than are kept, so that the observing time is known to a third of a percent.
     while found < count or (found < 90_000 and len(batches) < 20 and found < 400 * count):
         sources = population(rng, _FAIR_DRAWS // 2)
@@ -69,9 +67,7 @@ def _detect(
     return detected, cumulative[-1] * found / (len(batches) * (_FAIR_DRAWS // 2))
 
 
-def mock_catalogue(
-    population: Population, *, events: int, samples: int, injections: int, seed: int
-) -> MockCatalogue:
+def mock_catalogue(population: Population, *, events: int, samples: int, injections: int, seed: int) -> MockCatalogue:
     """The observing time is the one in which `RATE` gives `events` detections on average."""
     cosmology = named_cosmology()
     truth_rng, detection_rng, injection_rng, *event_rngs = np.random.default_rng(seed).spawn(3 + events)
@@ -88,7 +84,5 @@ def mock_catalogue(
             posteriors[name][row] = values
 
     map_threads(measure, range(events))
-    found = found_injections(injection_rng, injections, cosmology) | {
-        "analysis_time": events / (RATE * yearly)
-    }
+    found = found_injections(injection_rng, injections, cosmology) | {"analysis_time": events / (RATE * yearly)}
     return MockCatalogue(posteriors, found, detected, population(truth_rng, _FAIR_DRAWS))

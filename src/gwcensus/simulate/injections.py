@@ -25,19 +25,15 @@ def observed_snr(
     cosmology: Cosmology,
 ) -> np.ndarray:
     optimal = detector.snr_at_one_gpc(mass_1 * (1 + redshift), mass_ratio, chi_eff)
-    return rng.normal(
-        optimal * detector.projection(rng, len(mass_1)) / cosmology.luminosity_distance(redshift)
-    )
+    return rng.normal(optimal * detector.projection(rng, len(mass_1)) / cosmology.luminosity_distance(redshift))
 
 
 def _horizon(cosmology: Cosmology) -> RegularGridInterpolator:
     """Against (ln mass_1, q), the redshift past which even the loudest source is 3.5 sigma too faint."""
-    log_mass, ratio = np.linspace(*np.log(_MASS_RANGE), 60), np.linspace(0.005, 1, 60)
+    log_mass, ratio = np.log(np.geomspace(*_MASS_RANGE, 60)), np.linspace(0.005, 1, 60)
     redshift = np.geomspace(1e-3, MAX_REDSHIFT, 300)
     mass = np.exp(log_mass)[:, None, None] * (1 + redshift)
-    loudest = detector.snr_at_one_gpc(mass, ratio[:, None], np.ones(1)) / cosmology.luminosity_distance(
-        redshift
-    )
+    loudest = detector.snr_at_one_gpc(mass, ratio[:, None], np.ones(1)) / cosmology.luminosity_distance(redshift)
     horizon = np.where(loudest > detector.THRESHOLD - 3.5, redshift, redshift[0]).max(axis=-1)
     return RegularGridInterpolator((log_mass, ratio), horizon, bounds_error=False, fill_value=None)
 
@@ -59,9 +55,7 @@ def found_injections(rng: np.random.Generator, count: int, cosmology: Cosmology)
         chi_eff, _ = effective_spins(q, a_1, a_2, cos_1, cos_2)
         snr = observed_snr(rng, mass_1, q, chi_eff, reach * furthest, cosmology)
         rows = np.flatnonzero(snr > detector.THRESHOLD)[: count - found]
-        batches.append(
-            [column[rows] for column in (mass_1, q, reach * furthest, a_1, a_2, cos_1, cos_2, prior)]
-        )
+        batches.append([column[rows] for column in (mass_1, q, reach * furthest, a_1, a_2, cos_1, cos_2, prior)])
         found += len(rows)
         generated += _BATCH if found < count else rows[-1] + 1
     return {

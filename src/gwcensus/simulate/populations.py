@@ -82,9 +82,7 @@ BUILT_IN: dict[str, Population] = {
 def from_samples(table: Table, source: str) -> Population:
     """Resample a user's binaries, by their `weight` column if there is one."""
     spins = ("chi_eff", "chi_p") if "chi_p" in table or "a_1" not in table else SPIN_COLUMNS
-    c = checked_columns(
-        table, ["mass_1", "mass_ratio", *spins, *(["weight"] if "weight" in table else [])], source
-    )
+    c = checked_columns(table, ["mass_1", "mass_ratio", *spins, *(["weight"] if "weight" in table else [])], source)
     if spins == SPIN_COLUMNS:
         c["chi_eff"], c["chi_p"] = effective_spins(c["mass_ratio"], *(c[name] for name in SPIN_COLUMNS))
     sources = Sources(*(c[name] for name in Sources._fields))

@@ -16,9 +16,7 @@ _BATCH, _MOST_BATCHES = 16384, 200
 _MOST_REPEATS = 0.002
 
 
-def _propose(
-    rng: np.random.Generator, data: detector.Observation, count: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _propose(rng: np.random.Generator, data: detector.Observation, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows of (detector mass_1, q, distance, a_1, a_2, cos tilts), and their importance weights."""
     errors = data.errors
     chirp, chirp_slope = detector.chirp_mass_at(rng.normal(data.chirp, errors.chirp, count))
@@ -27,9 +25,7 @@ def _propose(
     misfit = 0.5 * ((symmetric_mass_ratio(centres) - data.eta) / errors.eta) ** 2
     cumulative = np.append(0, np.cumsum(np.exp(misfit.min() - misfit)))
     q = rng.permutation(np.interp(np.sort(rng.uniform(0, cumulative[-1], count)), cumulative, _RATIO_EDGES))
-    chi_eff = rng.normal(
-        data.aligned + errors.chi_eff_per_eta * (symmetric_mass_ratio(q) - 0.25), errors.aligned
-    )
+    chi_eff = rng.normal(data.aligned + errors.chi_eff_per_eta * (symmetric_mass_ratio(q) - 0.25), errors.aligned)
 
     # An isotropic spin's aligned part s has the density -ln|s| / 2; given s, its magnitude is log-uniform.
     a_2, cos_tilt_2 = rng.random(count), rng.uniform(-1, 1, count)
@@ -63,9 +59,7 @@ def posterior_samples(
         if np.maximum(copies - 1, 0).sum() < _MOST_REPEATS * count:
             break
     chosen = np.searchsorted(np.cumsum(copies), rng.random() + np.arange(count)).clip(max=len(copies) - 1)
-    mass_1, q, distance, a_1, a_2, cos_tilt_1, cos_tilt_2 = np.hstack([rows for rows, _ in batches])[
-        :, chosen
-    ]
+    mass_1, q, distance, a_1, a_2, cos_tilt_1, cos_tilt_2 = np.hstack([rows for rows, _ in batches])[:, chosen]
     redshift = cosmology.redshift(distance)
     mass_1 = mass_1 / (1 + redshift)
     distance_prior = distance**2 * cosmology.luminosity_distance_slope(redshift)

@@ -1,0 +1,3 @@
+from gwcensus.cli import main
+
+main()

@@ -1,0 +1,95 @@
+"""The numbers and plain statements that describe a binned catalogue."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from gwcensus.config.schema import ModelConfig
+from gwcensus.population.binned import BinnedCatalogue
+from gwcensus.population.variance import event_variances, injection_variance
+
+NOTABLE_SHARE = 0.01
+_MOSTLY_OUTSIDE = 0.5
+
+
+def describe_inputs(catalogue: BinnedCatalogue, model: ModelConfig) -> dict[str, Any]:
+    events, test = catalogue.events, catalogue.selection.test
+    rows = zip(
+        events.names,
+        events.labels,
+        events.samples,
+        events.inside,
+        events.effective_samples,
+        catalogue.weight_lost,
+        strict=True,
+    )
+    return {
+        "events": len(events.names),
+        "found_injections": catalogue.found_injections,
+        "bins": catalogue.bins,
+        "allowed_bins": int(np.count_nonzero(catalogue.support.volume)),
+        "prior_dominated_bins": int(catalogue.prior_dominated.sum()),
+        "axes": dict(zip(catalogue.grid.axes, catalogue.grid.shape, strict=True)),
+        "exposure": catalogue.exposure,
+        "selection": {"kind": model.selection, "test": asdict(test) if test else None},
+        "event_weight_lost": float(catalogue.weight_lost.mean()),
+        "notes": _input_notes(catalogue),
+        "per_event": [
+            {
+                "name": name,
+                "label": label,
+                "samples": None if np.isnan(samples) else int(samples),
+                "share_inside": None if np.isnan(inside) else float(inside),
+                "effective_samples": float(effective),
+                "weight_lost": float(lost),
+            }
+            for name, label, samples, inside, effective, lost in rows
+        ],
+    }
+
+
+def _input_notes(catalogue: BinnedCatalogue) -> list[str]:
+    events, axes, notes = catalogue.events, catalogue.grid.axes, []
+    outside = [f"{n} ({1 - s:.0%})" for n, s in zip(events.names, events.inside, strict=True) if s < _MOSTLY_OUTSIDE]
+    if outside:
+        notes.append(f"Most samples of these events lie outside the grid or the model's limits: {', '.join(outside)}.")
+    if (lost := catalogue.weight_lost.mean()) > NOTABLE_SHARE:
+        notes.append(
+            f"Bins without a found injection hold {lost:.0%} of the events' weight. Raw selection drops them, "
+            "which biases the fit; smooth selection has no such bins."
+        )
+    if "mass_1" not in axes:
+        notes.append("mass_1 is not an axis, so it is held to the GWTC-3 power law and peak on 5 to 100 solar masses.")
+    if "mass_2" not in axes and "mass_ratio" not in axes:
+        notes.append("Neither mass_2 nor mass_ratio is an axis, so mass ratios are held to p(q) proportional to q^1.1.")
+    return notes
+
+
+def variance_outlook(catalogue: BinnedCatalogue, model: ModelConfig) -> tuple[dict[str, float], list[str]]:
+    """The Monte Carlo variance at a rough guess of the population, and a warning if it is too large.
+
+    The guess is a product of one-axis factors that matches the events' marginals.
+    """
+    events, grid, vt = catalogue.usable_events(), catalogue.grid, catalogue.selection.vt
+    rate = np.ones(grid.shape)
+    for _ in range(3):
+        for position, axis in enumerate(grid.axes):
+            detected = rate * (events.sums.T @ (1 / (events.sums @ rate.ravel()))).reshape(grid.shape)
+            wanted, expected = grid.marginal(detected, axis), grid.marginal(rate * vt, axis)
+            factor = np.divide(wanted, expected, out=np.ones(len(wanted)), where=expected > 0)
+            rate *= factor.reshape([-1 if i == position else 1 for i in range(rate.ndim)])
+    flat, selection = rate.ravel(), catalogue.selection
+    variance = {
+        "events": float(event_variances(events.sums @ flat, events.squares @ flat**2, events.inverse_samples).sum()),
+        "injections": float(
+            injection_variance(flat, vt.ravel(), selection.error, len(events.names), 1 / selection.total_generated)
+        ),
+    }
+    if sum(variance.values()) <= model.max_variance:
+        return variance, []
+    return variance, [
+        f"At a rough guess of the population, the Monte Carlo variance of ln L is {variance['events']:.2f} from the "
+        f"events' samples and {variance['injections']:.2f} from the injections, above the limit of "
+        f"{model.max_variance:g}. The limit will shape the fit, or fail it. More of whichever is larger would help."
+    ]

@@ -1,0 +1,77 @@
+"""Short plain-text summaries."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+
+def interval(quantiles: Mapping[str, float]) -> str:
+    return f"{quantiles['p50']:.3g} ({quantiles['p05']:.3g} to {quantiles['p95']:.3g})"
+
+
+def verdict(summary: Mapping[str, Any]) -> str:
+    return "Converged" if summary["trusted"] else "NOT TO BE TRUSTED"
+
+
+def input_rows(summary: Mapping[str, Any]) -> dict[str, str]:
+    test, found = summary["selection"]["test"], summary["found_injections"]
+    selection = summary["selection"]["kind"]
+    if test:
+        selection += (
+            f", {test['coefficients']} coefficients; chi-square {test['chi_square']:.0f} for "
+            f"{test['degrees_of_freedom']} degrees of freedom, p = {test['p_value']:.2g}"
+        )
+    else:
+        selection += f"; {summary['event_weight_lost']:.1%} of the event weight is lost in bins without injections"
+    return {
+        "Events": f"{summary['events']:,}",
+        "Found injections": "not recorded" if found is None else f"{found:,}",
+        "Grid": " x ".join(f"{bins} {axis}" for axis, bins in summary["axes"].items()),
+        "Bins": f"{summary['bins']:,}; {summary['allowed_bins']:,} possible, {summary['prior_dominated_bins']:,} prior-dominated",
+        "Exposure": f"{summary['exposure']:.5g} detections at a rate density of 1",
+        "Selection": selection,
+    }
+
+
+def fit_rows(summary: Mapping[str, Any]) -> dict[str, str]:
+    d = summary["diagnostics"]
+    limit = (
+        "no limit"
+        if d["max_variance"] is None
+        else f"{d['share_above_max_variance']:.0%} of draws above {d['max_variance']:g}"
+    )
+    return {
+        "Rate at z = 0": f"{interval(summary['rate'])} Gpc^-3 yr^-1",
+        "Detections": f"{summary['expected_detections']['mean']:.1f} expected, {summary['events']} observed",
+        "Smallest bulk ESS": f"{d['min_ess_bulk']:.0f}, for {d['slowest']} (target {d['target_ess']})",
+        "Largest R-hat": f"{d['max_rhat']:.4f}",
+        "Draws": f"{d['draws']:,} in {d['chains']} chains, {d['divergences']} divergent; {d['gradient_evaluations']:,} gradients",
+        "Variance of ln L": f"{interval(d['variance'])}; {limit}",
+    }
+
+
+def _table(rows: Mapping[str, str]) -> list[str]:
+    return [f"  {name:<19}{value}" for name, value in rows.items()]
+
+
+def _paragraphs(label: str, texts: list[str]) -> list[str]:
+    return [textwrap.fill(f"{label}: {text}", 100, subsequent_indent="  ") for text in texts]
+
+
+def fit_text(summary: Mapping[str, Any]) -> str:
+    lines = [f"{verdict(summary)}. Intervals are 90% credible.", *_paragraphs("Problem", summary["problems"])]
+    return "\n".join([*lines, *_table(fit_rows(summary)), *_paragraphs("Note", summary["notes"])])
+
+
+def inspection_text(summary: Mapping[str, Any]) -> str:
+    width = max(len("event"), *(len(event["name"]) for event in summary["per_event"]))
+    lines = [f"{'event':<{width}}  samples  inside  effective"]
+    for event in summary["per_event"]:
+        counted = "" if event["samples"] is None else f"{event['samples']:>7}  {event['share_inside']:>6.0%}"
+        lines.append(f"{event['name']:<{width}}  {counted:>15}  {event['effective_samples']:>9.0f}")
+    rough = summary["rough_variance"]
+    variance = {
+        "Variance of ln L": f"roughly {rough['events']:.2f} from events and {rough['injections']:.2f} from injections"
+    }
+    notes = _paragraphs("Note", summary["notes"]) or ["Nothing found that would spoil a fit."]
+    return "\n".join([*lines, "", *_table(input_rows(summary) | variance), *notes])

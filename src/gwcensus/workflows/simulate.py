@@ -1,0 +1,84 @@
+"""Write a mock catalogue, its truth, and a configuration that fits it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import tomli_w
+
+from gwcensus.config.files import load_config
+from gwcensus.data.columns import write_columns
+from gwcensus.data.samples import Table
+from gwcensus.data.tables import read_table
+from gwcensus.population.grid import Grid
+from gwcensus.runtime.errors import InputError, suggest
+from gwcensus.runtime.files import write_text, writing_to
+from gwcensus.simulate import populations
+from gwcensus.simulate.catalogue import KAPPA, RATE, MockCatalogue, mock_catalogue
+
+MAX_EVENTS, MAX_ROWS = 100_000, 50_000_000
+_FILES = ("posteriors.h5", "injections.h5", "truth.h5", "truth.json", "analysis.toml")
+_PAPER_MASS_AXIS = {"log": [5, 200], "bins": 24}
+
+
+def write_mock(
+    population: str | Path | Table = "four-subpopulations",
+    *,
+    out: str | Path,
+    events: int = 259,
+    samples: int = 12_000,
+    injections: int = 1_500_000,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> MockCatalogue:
+    """`population` is a built-in's name, or a file or table of binaries to resample. Sizes default to GWTC-5's."""
+    for name, value, least, most in (
+        ("events", events, 1, MAX_EVENTS),
+        ("samples", samples, 1, MAX_ROWS // max(events, 1)),
+        ("injections", injections, 1, MAX_ROWS),
+        ("seed", seed, 0, 2**63 - 1),
+    ):
+        if not least <= value <= most:
+            raise InputError(f"{name} is {value:,}. Give a number from {least} to {most:,}.")
+    folder = Path(out).expanduser()
+    if taken := [name for name in _FILES if (folder / name).exists() and not overwrite]:
+        raise InputError(f"{folder}: it holds {taken[0]} already. Choose another folder, or pass --overwrite.")
+    mock = mock_catalogue(_population(population), events=events, samples=samples, injections=injections, seed=seed)
+
+    settings = load_config().model_dump(include={"grid"}, exclude_none=True)
+    settings["grid"]["mass_1"] = _PAPER_MASS_AXIS
+    settings = {"data": {"events": _FILES[0], "injections": _FILES[1]}, **settings, "model": {"kappa": KAPPA}}
+    grid_config = load_config(settings).grid
+    assert grid_config is not None
+    grid = Grid.from_config(grid_config)
+    marginals = {a: {"edges": grid.edges[a].tolist(), "rate": r.tolist()} for a, r in mock.true_marginals(grid).items()}
+    name = str(population) if isinstance(population, str | Path) else "table"
+    truth = {"population": name, "seed": seed, "rate": RATE, "kappa": KAPPA}
+    draws = {f"population/{name}": values.astype(np.float32) for name, values in mock.fair_draws._asdict().items()}
+
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for stale in _FILES:  # an interrupted run must not leave parts of two mocks
+            (folder / stale).unlink(missing_ok=True)
+    posteriors, found, truth_table, truth_summary, analysis = (folder / name for name in _FILES)
+    write_columns(posteriors, {**mock.posteriors, "event_names": mock.names})
+    write_columns(found, mock.found)
+    write_columns(
+        truth_table,
+        {"rate": RATE, "kappa": KAPPA, **draws, **{f"events/{k}": v for k, v in mock.detected.items()}},
+    )
+    write_text(truth_summary, json.dumps(truth | {"marginals": marginals}, indent=1) + "\n")
+    write_text(analysis, tomli_w.dumps(settings))
+    return mock
+
+
+def _population(source: str | Path | Table) -> populations.Population:
+    if not isinstance(source, str | Path):
+        return populations.from_samples(source, "population")
+    if source in populations.BUILT_IN:
+        return populations.BUILT_IN[str(source)]
+    if not Path(source).is_file():
+        raise InputError(
+            f"{source}: neither a file nor a built-in population. {suggest(str(source), populations.BUILT_IN)}"
+        )
+    return populations.from_samples(read_table(Path(source)), str(source))
