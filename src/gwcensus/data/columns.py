@@ -63,7 +63,7 @@ def _event_names(file: h5py.File, path: Path, count: int) -> list[str]:
     if "event_names" in file:
         source, names = (
             path,
-            [name.decode(errors="replace") for name in file["event_names"][()].astype(bytes)],
+            [name.decode(errors="replace") for name in np.ravel(file["event_names"][()]).astype(bytes)],
         )
     elif path.stem == "posteriors" and listing.is_file():
         source, names = listing, _listed_names(listing)

@@ -9,6 +9,7 @@ from gwcensus.data.hdf5 import read_hdf5
 from gwcensus.data.samples import numeric_columns
 from gwcensus.runtime.errors import InputError
 
+_LIMITS = {"mass_1": (0.01, 1e6), "mass_ratio": (0, 1), "chi_eff": (-1, 1)}
 _GROUP = "gppop_metadata"
 _EDGES = {"mass_1": "mbins", "mass_ratio": "qbins", "chi_eff": "chi_bins"}
 _SCALES = {"mass_1": "scales_m", "mass_ratio": "scales_q", "chi_eff": "scales_chi"}
@@ -46,6 +47,9 @@ def read_gppop(path: Path) -> GppopInput:
         binned = numeric_columns(group, ["wt_means", "wt_sigmas"], source)
         binned |= numeric_columns(group, ["vt_means", "vt_sigmas"], source)
     for axis, name in _SCALES.items():
+        low, high = _LIMITS[axis]
+        if not np.all((edges[axis] >= low) & (edges[axis] <= high)):
+            raise InputError(f"{path}: {_EDGES[axis]} must lie within {low:g} to {high:g}. Bin the data again.")
         if edges[axis].ndim != 1 or len(edges[axis]) < 2 or not np.all(np.diff(edges[axis]) > 0):
             raise InputError(f"{path}: {_EDGES[axis]} must be a list of increasing edges. Bin the data again.")
         if scales[axis].shape != (2,) or not np.isfinite(scales[axis]).all() or scales[axis][1] <= 0:

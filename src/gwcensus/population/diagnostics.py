@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwcensus.config.schema import ModelConfig
 from gwcensus.population.grid import Grid
 from gwcensus.population.segments import Draws
 
@@ -67,6 +68,7 @@ class VarianceCheck:
     """The Monte Carlo variance of ln L over the draws, against its limit."""
 
     limit: float
+    enforced: bool
     median: float
     event_median: float
     injection_median: float
@@ -79,8 +81,8 @@ class VarianceCheck:
 
     @property
     def hopeless(self) -> bool:
-        """Failed by so much that more draws cannot change the verdict."""
-        return self.median > 1.1 * MAX_MEDIAN_VARIANCE * self.limit
+        """Pressed against the penalty, and failing by so much that more draws cannot change the verdict."""
+        return self.enforced and self.median > 1.1 * MAX_MEDIAN_VARIANCE * self.limit
 
     @property
     def binding(self) -> bool:
@@ -98,9 +100,10 @@ class VarianceCheck:
         )
 
 
-def check_variance(draws: Draws, limit: float) -> VarianceCheck:
+def check_variance(draws: Draws, model: ModelConfig) -> VarianceCheck:
+    limit, enforced = model.max_variance, model.penalty == "variance"
     events, injections = draws["event_variance"], draws["injection_variance"]
     total = events + injections
     median, event_median, injection_median = np.median([total, events, injections], axis=(1, 2)).tolist()
     above, above_twice = float(np.mean(total > limit)), float(np.mean(total > 2 * limit))
-    return VarianceCheck(limit, median, event_median, injection_median, above, above_twice)
+    return VarianceCheck(limit, enforced, median, event_median, injection_median, above, above_twice)

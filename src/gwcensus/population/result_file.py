@@ -8,13 +8,13 @@ import h5netcdf
 import h5py
 import numpy as np
 
+from gwcensus.data.hdf5 import write_hdf5
 from gwcensus.population.binned import BinnedCatalogue
 from gwcensus.population.diagnostics import hyperparameter_draws
 from gwcensus.population.grid import Grid
 from gwcensus.population.sampler import Samples
 from gwcensus.population.segments import LOG_RATE_STEP, Draws, Problem
 from gwcensus.population.selection import CoefficientError
-from gwcensus.runtime.files import atomic_file
 
 FORMAT_VERSION = 1
 RATE_UNITS = "Gpc^-3 yr^-1"
@@ -22,7 +22,7 @@ RATE_UNITS = "Gpc^-3 yr^-1"
 
 def write_result(path: Path, problem: Problem, samples: Samples, attributes: Mapping[str, Any]) -> None:
     grid, draws = problem.catalogue.grid, samples.draws
-    with atomic_file(path) as stream, h5netcdf.File(stream, "w") as file:
+    with write_hdf5(path, h5netcdf.File) as file:
         file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
         thinned = {name: draws[name][:, samples.thinned] for name in draws.keys() - {"log_rate_step"}}
         _write_parameters(file.create_group("posterior"), thinned, grid)

@@ -150,7 +150,7 @@ class Sampler:
                 (convergence.max_rhat - 1) / (MAX_RHAT - 1),
             )
             self._expected_steps = stage.start + math.ceil(count * min(max(*ratios, _CHECK_GROWTH), 100))
-            yield draws, convergence, check_variance(draws, self._problem.model.max_variance)
+            yield draws, convergence, check_variance(draws, self._problem.model)
             more = self._advance(stage, count, count := _whole_segments(count * _CHECK_GROWTH))
             draws = {name: np.concatenate([draws[name], more[name]], axis=1) for name in draws}
 

@@ -32,7 +32,7 @@ class FitTest:
 
     coefficients: int
     chi_square: float
-    degrees_of_freedom: int
+    degrees_of_freedom: float
     p_value: float
 
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
+from scipy.sparse import csr_array
 
 from gwcensus.physics.masses import chirp_mass
 from gwcensus.population.grid import MASS_AXES
@@ -83,6 +84,14 @@ class SelectionBasis:
     def project(self, values: np.ndarray) -> np.ndarray:
         """X' v."""
         return (self.mass.T @ values @ self.other)[self.used]
+
+    def project_by(self, values: np.ndarray, regions: np.ndarray) -> np.ndarray:
+        """X' v over the bins of each region, one region to a row."""
+        cells, others = values.shape
+        pairs, pair = np.unique(regions * cells + np.arange(cells)[:, None], return_inverse=True)
+        by_pair = csr_array((values.ravel(), (pair.ravel(), np.tile(np.arange(others), cells)))) @ self.other
+        region, mass = pairs // cells, self.mass[pairs % cells]
+        return np.array([np.bincount(region, mass[:, m] * by_pair[:, o]) for m, o in np.argwhere(self.used)]).T
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """X' diag(w) X."""

@@ -32,10 +32,10 @@ def describe_fit(problem: Problem, samples: Samples, config: SamplerConfig) -> d
     total_variance = quantiles(draws["event_variance"] + draws["injection_variance"])
     if variance.binding and not variance.failed:
         notes.insert(0, f"The variance limit binds, so it acts as a prior. {variance.explanation()}")
-    elif not problem.model.penalised and total_variance["p50"] > 1:
+    elif not problem.model.penalised and variance.median > 1:
         notes.insert(
             0,
-            f"The penalty is off, and the Monte Carlo variance of ln L is {total_variance['p50']:.3g}: this fit may follow noise.",
+            f"The penalty is off and the Monte Carlo variance of ln L is {variance.median:.3g}: this may be noise.",
         )
     if (unseen := float(np.median(draws["prior_dominated_share"]))) > NOTABLE_SHARE:
         notes.append(f"{unseen:.0%} of the rate lies in bins where no injection was found, so it comes from the prior.")

@@ -118,7 +118,7 @@ class Support:
 
     def _integrate(self, masses_part: MassFunction, spins_part: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """By mass cell and spin cell. The two are coupled only through q, the outer integral."""
-        ratio, weight = piecewise_rule(self._mass_ratio_breaks(), 8)
+        ratio, weight = piecewise_rule(self._mass_ratio_breaks(), 10)
         total: Any = 0
         for block in np.array_split(np.arange(len(ratio)), len(ratio) // _BLOCK + 1):
             total += self._mass_cells(masses_part, ratio[block]) @ (spins_part(ratio[block]) * weight[block, None])

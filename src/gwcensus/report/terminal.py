@@ -19,7 +19,7 @@ def input_rows(summary: Mapping[str, Any]) -> dict[str, str]:
     if test:
         selection += (
             f", {test['coefficients']} coefficients; chi-square {test['chi_square']:.0f} for "
-            f"{test['degrees_of_freedom']} degrees of freedom, p = {test['p_value']:.2g}"
+            f"{test['degrees_of_freedom']:.0f} degrees of freedom, p = {test['p_value']:.2g}"
         )
     else:
         selection += f"; {summary['event_weight_lost']:.1%} of the event weight is lost in bins without injections"
@@ -27,7 +27,7 @@ def input_rows(summary: Mapping[str, Any]) -> dict[str, str]:
         "Events": f"{summary['events']:,}",
         "Found injections": "not recorded" if found is None else f"{found:,}",
         "Grid": " x ".join(f"{bins} {axis}" for axis, bins in summary["axes"].items()),
-        "Bins": f"{summary['bins']:,}; {summary['allowed_bins']:,} possible, {summary['prior_dominated_bins']:,} prior-dominated",
+        "Bins": "{bins:,}; {allowed_bins:,} possible, {prior_dominated_bins:,} prior-dominated".format_map(summary),
         "Exposure": f"{summary['exposure']:.5g} detections at a rate density of 1",
         "Selection": selection,
     }
@@ -45,7 +45,9 @@ def fit_rows(summary: Mapping[str, Any]) -> dict[str, str]:
         "Detections": f"{summary['expected_detections']['mean']:.1f} expected, {summary['events']} observed",
         "Smallest bulk ESS": f"{d['min_ess_bulk']:.0f}, for {d['slowest']} (target {d['target_ess']})",
         "Largest R-hat": f"{d['max_rhat']:.4f}",
-        "Draws": f"{d['draws']:,} in {d['chains']} chains, {d['divergences']} divergent; {d['gradient_evaluations']:,} gradients",
+        "Draws": "{draws:,} in {chains} chains, {divergences} divergent; {gradient_evaluations:,} gradients".format_map(
+            d
+        ),
         "Variance of ln L": f"{interval(d['variance'])}; {limit}",
     }
 

@@ -47,7 +47,8 @@ class RunFolder:
             return result
         elif taken := [p.name for p in (*self._outputs, *self._checkpoint_files()) if p.exists()]:
             raise InputError(
-                f"{self.path}: it holds {taken[0]}, which a fit would replace. Choose another folder, or pass --overwrite."
+                f"{self.path}: it holds {taken[0]}, which a fit would replace. "
+                "Choose another folder, or pass --overwrite."
             )
         return None
 

@@ -1,0 +1,77 @@
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tomli_w
+from arviz_stats.base import array_stats
+from typer.testing import CliRunner
+
+from gwcensus.cli.commands import app
+from gwcensus.config.files import load_config
+from gwcensus.workflows.analysis import Analysis
+
+COMMAND = [sys.executable, "-m", "gwcensus"]
+AXES = {
+    "mass_1": {"log": [5, 200], "bins": 6},
+    "mass_2": {"edges": [3, 7, 12, 30, 120]},
+    "mass_ratio": {"edges": [0.1, 0.5, 0.8, 1]},
+    "chi_eff": {"edges": [-1, -0.6, -0.1, 0.1, 0.3, 0.8, 1]},
+    "chi_p": {"edges": [0, 0.3, 0.8, 1]},
+    "redshift": {"edges": [0, 0.2, 0.6, 1.9]},
+}
+AXIS_CHOICES = [
+    "mass_1",
+    "mass_1 mass_ratio chi_eff",
+    "mass_1 mass_2 redshift",
+    "mass_1 mass_2 chi_eff chi_p",
+    "mass_1 mass_ratio chi_eff chi_p redshift",
+    "mass_2 chi_p",
+    "mass_ratio chi_eff chi_p",
+    "chi_eff",
+    "redshift",
+]
+
+
+def grid_of(axes):
+    return {axis: AXES[axis] for axis in axes.split()}
+
+
+SMALL_GRID = grid_of("mass_1 mass_ratio chi_eff")
+
+
+def problem_for(mock, axes, prior=None, **model):
+    config = load_config({"grid": grid_of(axes), "model": model, "prior": prior or {}})
+    return Analysis.read(config, mock.events, mock.injections).problem()
+
+
+def write_config(path, **sections):
+    path.write_text(tomli_w.dumps(sections))
+    return path
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+def shared(name):
+    """A file of outside test data, which is not part of the repository."""
+    path = Path(os.environ.get("GWCENSUS_TEST_DATA", Path(__file__).parents[2] / "shared")) / name
+    if not path.exists():
+        pytest.skip(f"the outside test file {name} is absent")
+    return path
+
+
+def isotropic_spins(rng, count):
+    return {
+        **{name: rng.random(count) for name in ("a_1", "a_2")},
+        **{name: rng.uniform(-1, 1, count) for name in ("cos_tilt_1", "cos_tilt_2")},
+    }
+
+
+def quantile_pull(draws, value, probability, reference_ess):
+    """How far a reference's quantile is from that of (chain, draw) values, in Monte Carlo errors of both."""
+    ess = array_stats.ess(draws, method="quantile", prob=probability)
+    error = np.sqrt(probability * (1 - probability) * (1 / ess + 1 / reference_ess))
+    return (np.mean(draws <= value) - probability) / error
