@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 from measure import describe, run_command, run_fit
 
-from gwcensus.data.columns import write_columns
+from gwcensus.data.hdf5 import write_columns
 
 POPULATIONS = ("four-subpopulations", "uncorrelated", "four-subpopulations", "q-chi-eff", "uncorrelated")
 LEAST_SHARE, THINNING = 0.002, 30

@@ -9,7 +9,8 @@ import numpy as np
 import tomli_w
 from measure import cpu_per_sample, describe, run_command, run_fit
 
-from gwcensus.config.files import EXAMPLE, load_config
+from gwcensus.config.files import load_config
+from gwcensus.config.presets import EXAMPLE
 from gwcensus.population.diagnostics import measure_convergence
 from gwcensus.runtime.workers import Workers
 from gwcensus.workflows.analysis import Analysis
@@ -49,7 +50,7 @@ def mock(folder, options):
 
 
 def recipe(config, minutes, ours):
-    problem = Analysis.read(load_config(config)).problem()
+    problem = Analysis.read(load_config(config)).problem
     with Workers("paper_recipe:RecipeRunner", 2) as workers:
         workers.set_up(problem)
         futures = [workers.submit((seed, 500, np.inf, 30 * minutes)) for seed in range(2)]

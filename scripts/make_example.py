@@ -11,12 +11,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from gwcensus.data.columns import write_columns
-from gwcensus.data.samples import COLUMNS
+from gwcensus.data.columns import COLUMNS
+from gwcensus.data.hdf5 import write_columns
+from gwcensus.data.injection_files import O3_BBH_LIMITS
 
 DESTINATION = Path(__file__).parents[1] / "src/gwcensus/data/gwtc3"
-# The O3 binary-black-hole draw, from the LVK's note LIGO-T2100113.
-DRAW_LIMITS = {"min_mass_1": 2.0, "max_mass_1": 100.0, "min_mass_2": 2.0, "max_redshift": 1.9}
 
 
 def reduce(source: Path, name: str, scalars: tuple[str, ...], stated: dict[str, float]) -> None:
@@ -32,4 +31,4 @@ if __name__ == "__main__":
     parser.add_argument("injections", type=Path)
     arguments = parser.parse_args()
     reduce(arguments.posteriors, "posteriors.h5", (), {})
-    reduce(arguments.injections, "injections.h5", ("total_generated", "analysis_time"), DRAW_LIMITS)
+    reduce(arguments.injections, "injections.h5", ("total_generated", "analysis_time"), O3_BBH_LIMITS)

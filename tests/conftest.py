@@ -1,9 +1,14 @@
+import h5py
 import jax
+import numpy as np
+import pandas as pd
 import pytest
-from helpers import SMALL_GRID, write_config
+from helpers import SMALL_GRID, grid_of, invoke, write_config
 from hypothesis import settings
 
 import gwcensus
+from gwcensus.config.files import load_config, locate
+from gwcensus.data.releases.lists import full_name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -22,7 +27,8 @@ def mock(mock_folder):
 @pytest.fixture(scope="session")
 def small_config(mock, mock_folder):
     data = {"events": "posteriors.h5", "injections": "injections.h5"}
-    return write_config(mock_folder / "small.toml", data=data, grid=SMALL_GRID)
+    parts = {"light": {"mass_1": [5, 22]}, "heavy": {"mass_1": [22, 200]}}
+    return write_config(mock_folder / "small.toml", paper="4d", data=data, grid=SMALL_GRID, subpopulations=parts)
 
 
 @pytest.fixture(scope="session")
@@ -34,3 +40,34 @@ def small_fit(small_config, tmp_path_factory):
 def double_precision():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    out = tmp_path_factory.mktemp("example")
+    assert invoke("fit", "--out", out).exit_code == 0
+    return gwcensus.open_result(out)
+
+
+@pytest.fixture(scope="session")
+def odd_fit(mock, tmp_path_factory):
+    """From tables in memory, of unequal lengths and awkward names, on a grid with redshift and an axis of one bin."""
+    names = ["<script>alert(1)</script>", "=1+1", *mock.names[2:]]
+    tables = {
+        n: pd.DataFrame(t)[: 1500 - 10 * i] for i, (n, t) in enumerate(zip(names, mock.events.values(), strict=True))
+    }
+    grid = {"mass_1": np.geomspace(5, 150, 6), "chi_p": [0, 1], **grid_of("redshift")}
+    settings, out = {"subpopulations": {"-$odd_{$": {"mass_1": [5, 20]}}}, tmp_path_factory.mktemp("odd")
+    return gwcensus.fit(
+        settings, events=tables, injections=mock.injections, grid=grid, out=out, in_process=True, progress=False
+    )
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The bundled GWTC-3 rows: a table for each event, by name, and one of injections."""
+    events, injections = (locate(path) for path in (load_config().data.events, load_config().data.injections))
+    names = map(full_name, pd.read_csv(events.with_name("event_names.csv"))["event"])
+    with h5py.File(events) as posteriors, h5py.File(injections) as found:
+        tables = {name: {k: v[row].astype(float) for k, v in posteriors.items()} for row, name in enumerate(names)}
+        return tables, {name: values[()].astype(float) for name, values in found.items()}

@@ -6,10 +6,16 @@ import numpy as np
 import pytest
 import tomli_w
 from arviz_stats.base import array_stats
+from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
-from gwcensus.cli.commands import app
+from gwcensus.cli import app
 from gwcensus.config.files import load_config
+from gwcensus.population.grid import Grid
+from gwcensus.population.queries import Population
+from gwcensus.population.rate_draws import RateDraws
+from gwcensus.population.region import Region
+from gwcensus.population.support import Support
 from gwcensus.workflows.analysis import Analysis
 
 COMMAND = [sys.executable, "-m", "gwcensus"]
@@ -43,7 +49,26 @@ SMALL_GRID = grid_of("mass_1 mass_ratio chi_eff")
 
 def problem_for(mock, axes, prior=None, **model):
     config = load_config({"grid": grid_of(axes), "model": model, "prior": prior or {}})
-    return Analysis.read(config, mock.events, mock.injections).problem()
+    return Analysis.read(config, mock.events, mock.injections).problem
+
+
+def binned(settings, events=None, injections=None):
+    return Analysis.read(load_config(settings), events, injections).problem.catalogue
+
+
+def assert_same_inputs(first, second):
+    for name in ("sums", "squares"):
+        assert_allclose(getattr(first.events, name).toarray(), getattr(second.events, name).toarray(), rtol=1e-5)
+    assert_allclose(first.selection.vt, second.selection.vt, rtol=1e-5)
+    assert_allclose(first.exposure, second.exposure, rtol=1e-5)
+
+
+def known_population(edges, density, min_secondary_mass=0):
+    """One draw of a hand-made rate, which evolves as (1 + z)^2."""
+    grid = Grid(edges)
+    log_rate = np.log(np.broadcast_to(density, grid.shape) + 1e-30).reshape(1, -1)
+    draws = RateDraws(lambda chain, draws: log_rate, grid.size, np.zeros((1, 1)), np.ones((1, 1)))
+    return Population(Region(Support(grid, min_secondary_mass, 1.9)), draws, 2.0)
 
 
 def write_config(path, **sections):

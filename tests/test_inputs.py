@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from helpers import SMALL_GRID, invoke, shared, write_config
+from helpers import SMALL_GRID, assert_same_inputs, binned, invoke, shared, write_config
 
 import gwcensus
 from gwcensus.config.files import load_config, locate
-from gwcensus.data.columns import write_columns
+from gwcensus.data.hdf5 import write_columns
 
 
 def test_inspect_the_example_and_the_configuration_that_init_prints(tmp_path):
@@ -49,7 +49,7 @@ def test_folders_globs_and_padded_files_keep_every_sample(mock, tmp_path, events
     ]
     for row, table in enumerate(tables):
         write_columns(folder / f"event_{row}.h5", table)
-    write_columns(folder / "injections.h5", mock.found)
+    write_columns(folder / "injections.h5", mock.injections)
     padded = {
         k: [np.pad(t[k], (0, 1500 - len(t[k])), constant_values=np.inf if k == "prior" else 0) for t in tables]
         for k in tables[0]
@@ -60,7 +60,7 @@ def test_folders_globs_and_padded_files_keep_every_sample(mock, tmp_path, events
     )
     found = gwcensus.inspect(config)
     assert [event["samples"] for event in found["per_event"]] == counts
-    assert found == gwcensus.inspect(events=tables, injections=mock.found, grid=SMALL_GRID)
+    assert_same_inputs(binned(config), binned({"grid": SMALL_GRID}, tables, mock.injections))
 
 
 def test_an_event_mostly_outside_is_reported(mock):
@@ -97,7 +97,7 @@ def assert_refused(config, tmp_path, *words):
         ("events", poke("cos_tilt_1", 2.5), ["not the angle"]),
         ("events", poke("redshift", 440), ["not a distance"]),
         ("events", lambda c: c.update(a_1=c["a_1"][:, :5]), ["'a_1' has shape"]),
-        ("events", lambda c: c.update(a_1=["x"]), ["only numbers"]),
+        ("events", lambda c: c.update(a_1=np.full((3, 1500), b"x")), ["only numbers"]),
         ("events", lambda c: c.update(event_names=["a", "a", "b"]), ["2 of them different"]),
         ("events", lambda c: c.update(event_names=3), ["event names"]),
         ("events", lambda c: c.update(total_generated=5), ["holds injections"]),
@@ -112,7 +112,10 @@ def assert_refused(config, tmp_path, *words):
     ],
 )
 def test_bad_data_are_refused(mock, tmp_path, file, change, words):
-    files = {"events": {name: values[:3] for name, values in mock.posteriors.items()}, "injections": dict(mock.found)}
+    files = {
+        "events": {name: values[:3] for name, values in mock.posteriors.items()},
+        "injections": dict(mock.injections),
+    }
     change(files[file])
     for name, columns in files.items():
         write_columns(tmp_path / f"{name}.h5", columns)
@@ -125,12 +128,12 @@ def test_bad_data_are_refused(mock, tmp_path, file, change, words):
     [
         ("bundled:gwtc3/posteriors.h5", "absent.h5", ["absent.h5", "no such file"]),
         ("bundled:gwtc3/injections.h5", "absent.h5", ["absent.h5", "no such file"]),
-        ("bundled:gwtc3/injections.h5", "a.toml", ["not a readable HDF5"]),
+        ("bundled:gwtc3/injections.h5", "a.toml", ["a.toml: cannot read the table"]),
         ("injections =", "# injections =", ["data.injections is missing"]),
         ("kappa =", "kapa =", ["a.toml: model.kapa", "Did you mean 'kappa'"]),
         ("[sampler]", "[samplr]", ["Did you mean 'sampler'"]),
         ("[sampler]", "", ["belongs under [sampler]"]),
-        ("mass_1 = {", "mass1 = {", ["Did you mean 'mass_1'"]),
+        ("mass_1 = {", "mas_1 = {", ["Did you mean 'mass_1'"]),
         ("bins = 20", "bin = 20", ["Did you mean 'bins'"]),
         ("bins = 20", "bins = true", ["grid.mass_1.bins"]),
         ("-0.85, -0.7", "-0.7, -0.85", ["grid.chi_eff", "edges must increase", "Sort"]),
@@ -156,8 +159,8 @@ def test_bad_configurations_are_refused(tmp_path, old, new, words):
 
 @pytest.mark.parametrize(("edges", "words"), [([5, 100, 200], "has no injection"), ([5, 50, 104], "stop short")])
 def test_a_grid_beyond_injections_that_state_no_limit_is_refused(mock, edges, words):
-    kept = mock.found["mass_1"] < 100
-    found = {k: v[kept] if np.ndim(v) else v for k, v in mock.found.items() if not k.startswith(("min_", "max_"))}
+    kept = mock.injections["mass_1"] < 100
+    found = {k: v[kept] if np.ndim(v) else v for k, v in mock.injections.items() if not k.startswith(("min_", "max_"))}
     with pytest.raises(gwcensus.InputError, match=f"{words}.*cover mass_1 = 3.* to (99|100)"):
         gwcensus.inspect(events=mock.events, injections=found, grid={"mass_1": edges})
 
@@ -179,7 +182,7 @@ def test_gppops_input_keeps_its_own_bins_at_whole_volume(tmp_path, gppop_columns
     from gwcensus.workflows.analysis import Analysis
 
     config = gppop_config(tmp_path, gppop_columns)
-    catalogue, _, model = Analysis.read(load_config(config)).problem()
+    catalogue, _, model = Analysis.read(load_config(config)).problem
     assert model.selection == "raw"
     assert catalogue.support.volume.ravel() == pytest.approx(2 * np.log(2) * np.array([0, 0.5, 0.4, 0.5]))
     assert catalogue.events.sums.toarray().tolist() == [[0, 0.25, 0.75, 0]]

@@ -7,7 +7,8 @@ import pytest
 from helpers import AXIS_CHOICES, problem_for
 
 from gwcensus.config.schema import ModelConfig
-from gwcensus.data.samples import Event, Events
+from gwcensus.data.reduction import with_prior_column
+from gwcensus.data.samples import Event
 from gwcensus.physics import masses, spin_prior
 from gwcensus.physics.cosmology import named_cosmology
 from gwcensus.physics.spins import effective_spins
@@ -53,25 +54,25 @@ def test_binned_likelihood_equals_the_per_sample_one(mock, axes):
         1 - sample_weights(mock.posteriors, grid, seen).sum(1) / flat.sum(1), abs=1e-9
     )
 
-    found, drawn = sample_weights(mock.found, grid, rate), mock.found["total_generated"]
-    assert terms.expected == pytest.approx(found.sum() * mock.found["analysis_time"] / drawn, rel=1e-5)
+    found, drawn = sample_weights(mock.injections, grid, rate), mock.injections["total_generated"]
+    assert terms.expected == pytest.approx(found.sum() * mock.injections["analysis_time"] / drawn, rel=1e-5)
     assert terms.injection_variance == pytest.approx(40**2 * (found @ found / found.sum() ** 2 - 1 / drawn), rel=1e-4)
 
 
 def test_event_variance_matches_the_scatter_of_repeated_sample_sets(mock):
     catalogue, _, model = problem_for(mock, "mass_1 mass_ratio chi_eff")
-    rng, samples = np.random.default_rng(1), mock.events.members[0].samples
+    rng, samples = np.random.default_rng(1), with_prior_column(mock.events["mock_0000"], "")
     rate = np.exp(0.3 * rng.normal(size=catalogue.grid.size))
     samples = samples[catalogue.support.contains(samples)]
-    sets = Events(tuple(Event(str(i), samples[rng.integers(len(samples), size=400)]) for i in range(600)))
+    sets = [Event(str(i), lambda r=r: samples[r]) for i, r in enumerate(rng.integers(len(samples), size=(600, 400)))]
     repeated = replace(catalogue, events=bin_events(sets, catalogue.support, model))
     variances = likelihood_terms(Likelihood.build(repeated), jnp.asarray(rate, np.float32)).event_variances
 
     def log_likelihood(event):
-        weights = flat_weights(event.samples, catalogue.support, model, "")
-        return np.log(weights @ rate[bin_index(event.samples, catalogue.grid)])
+        weights = flat_weights(event.load(), catalogue.support, model, "")
+        return np.log(weights @ rate[bin_index(event.load(), catalogue.grid)])
 
-    assert variances.mean() == pytest.approx(np.var([log_likelihood(e) for e in sets.members]), rel=0.2)
+    assert variances.mean() == pytest.approx(np.var([log_likelihood(e) for e in sets]), rel=0.2)
 
 
 @pytest.mark.parametrize("selection", ["raw", "smooth"])

@@ -8,12 +8,9 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import SMALL_GRID, grid_of
+from helpers import SMALL_GRID
 
 import gwcensus
-from gwcensus.population.grid import Grid
-from gwcensus.population.queries import Population
-from gwcensus.population.support import Support
 
 
 def test_the_folder_and_summary_hold_what_is_promised(small_fit):
@@ -82,78 +79,13 @@ def test_queries_agree_with_the_stored_rates(small_fit):
     assert (pdf * pdf.chi_eff_width * pdf.mass_1_width).sum(["chi_eff", "mass_1"]).to_numpy() == pytest.approx(1)
 
 
-def known_population(edges, density, min_secondary_mass=0):
-    grid = Grid(edges)
-    density = np.broadcast_to(density, (1, *grid.shape))
-    draws = xr.Coordinates({"chain": [0], "draw": [0]})
-    return Population(Support(grid, min_secondary_mass, 1.9), 2.0, lambda: iter([density]), draws)
-
-
-def test_ranges_and_moments_are_exact_within_bins():
-    flat = known_population({"mass_1": [10, 100], "chi_eff": [-1, 0, 1]}, [1, 3])
-    assert flat.where(mass_1=(20, 30), chi_eff=(-0.25, 0.5)).rate().item() == pytest.approx(np.log(1.5) * 1.75)
-    assert flat.fraction(chi_eff=(0.5, 1)).item() == pytest.approx(3 / 8)
-    assert flat.mean("mass_1").item() == pytest.approx(90 / np.log(10))
-    assert flat.std("chi_eff").item() == pytest.approx(np.sqrt(1 / 3 - 1 / 16))
-    # At bin centres this coefficient would be 1.
-    diagonal = known_population({"mass_ratio": [0.2, 0.6, 1], "chi_eff": [-1, 0, 1]}, np.eye(2))
-    assert diagonal.correlation("mass_ratio", "chi_eff").item() == pytest.approx(0.75)
-
-
-def test_impossible_regions_carry_no_rate():
-    population = known_population({"mass_1": [5, 10], "mass_ratio": [0.1, 1]}, 1, min_secondary_mass=5)
-    assert population.rate().item() == pytest.approx(np.log(2) - 0.5)
-    assert population.where(mass_ratio=(0.1, 0.5)).rate().item() == 0
-    with pytest.raises(gwcensus.InputError, match="no possible binary"):
-        population.where(mass_ratio=(0.1, 0.5)).pdf("mass_1")
-
-
-def test_a_redshift_axis_multiplies_the_trend():
-    population = known_population({"chi_p": [0, 1], "redshift": [0.01, 0.5, 1.5]}, [2, 5])
-    assert [population.rate(redshift=z).item() for z in (0, 0.2, 1)] == pytest.approx([2, 2 * 1.2**2, 5 * 4])
-
-
-@pytest.mark.parametrize(
-    ("query", "words"),
-    [
-        (lambda p: p.where(mass1=(5, 9)), "not an axis"),
-        (lambda p: p.where(mass_1=(9, 5)), "selects nothing"),
-        (lambda p: p.where(mass_1=(300, 400)), "selects nothing"),
-        (lambda p: p.where(mass_1=9), "give a range"),
-        (lambda p: p.rate(redshift=3), "from 0 to 1.9"),
-        (lambda p: p.pdf(), "one or more"),
-    ],
-)
-def test_bad_queries_are_explained(small_fit, query, words):
-    with pytest.raises(gwcensus.InputError, match=words):
-        query(small_fit.population)
-
-
-def test_a_fit_of_tables_in_memory_can_be_repeated_from_its_folder(mock, tmp_path):
-    import pandas as pd
-
-    names = ["<script>alert(1)</script>", *mock.names[1:]]
-    tables = {
-        n: pd.DataFrame({k: v[i, : 1500 - 10 * i] for k, v in mock.posteriors.items()}) for i, n in enumerate(names)
-    }
-    grid = {"mass_1": np.geomspace(5, 200, 6), "chi_p": [0, 1], **grid_of("redshift")}
-    result = gwcensus.fit(
-        events=tables, injections=mock.found, grid=grid, out=tmp_path, in_process=True, progress=False
-    )
-    assert [event["samples"] for event in result.summary["per_event"]] == list(range(1500, 1100, -10))
-    assert list(result.summary["hyperparameters"]) == [
-        "mean",
-        "amplitude",
-        "length_scale_mass_1",
-        "length_scale_redshift",
-    ]
-    at_centre = result.population.rate(redshift=0.4).median().item()
-    assert result.summary["marginals"]["redshift"]["p50"][1] == pytest.approx(at_centre, rel=0.05)
-    assert gwcensus.fit(tmp_path / "config.toml", out=tmp_path).summary == result.summary
-    page = (tmp_path / "report.html").read_text()
-    assert "<script>" not in page
-    assert "&lt;script&gt;" in page
-    assert page.count("data:image/png") == 2
+def test_a_fit_of_tables_in_memory_can_be_repeated_from_its_folder(odd_fit):
+    summary, folder = odd_fit.summary, odd_fit.path.parent
+    assert [event["samples"] for event in summary["per_event"]] == list(range(1500, 1100, -10))
+    assert list(summary["hyperparameters"]) == ["mean", "amplitude", "length_scale_mass_1", "length_scale_redshift"]
+    at_centre = odd_fit.population.rate(redshift=0.4).median().item()
+    assert summary["marginals"]["redshift"]["p50"][1] == pytest.approx(at_centre, rel=0.05)
+    assert gwcensus.fit(folder / "config.toml", out=folder).summary == summary
 
 
 def test_help_imports_no_heavy_library():

@@ -72,7 +72,7 @@ def test_a_stop_between_any_two_writes_loses_nothing(small_config, tmp_path, mon
 
     whole, write = fit(tmp_path / "whole"), checkpoint.Checkpoint._write
 
-    def stop(*_):
+    def stop(*_, **__):
         raise KeyboardInterrupt
 
     for writes in (1, 4, 9, 22, 31):  # odd counts leave a chain's draws without its state
@@ -82,7 +82,7 @@ def test_a_stop_between_any_two_writes_loses_nothing(small_config, tmp_path, mon
             fit(tmp_path / "stopped")
     assert invoke("fit", small_config, "--out", tmp_path / "stopped", "--seed", 7).exit_code == 2
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(workflow, "render_report", stop)
+        patch.setattr(workflow, "write_report", stop)
         fit(tmp_path / "stopped")
     assert_same_draws(fit(tmp_path / "stopped"), whole)
     assert set(snapshot(tmp_path / "stopped")) == set(snapshot(tmp_path / "whole"))
@@ -110,8 +110,8 @@ def test_a_finished_folder_is_left_alone(small_config, small_fit):
 
 
 def test_overwrite_replaces_an_analysis_and_the_seed_changes_the_draws(small_config, tmp_path):
-    first = gwcensus.fit(small_config, out=tmp_path, seed=1, in_process=True, progress=False)
-    population = first.population
+    gwcensus.fit(small_config, out=tmp_path, seed=1, in_process=True, progress=False)
+    first = gwcensus.open_result(tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
     second = gwcensus.fit(small_config, out=tmp_path, seed=2, overwrite=True, in_process=True, progress=False)
     assert (
@@ -119,7 +119,7 @@ def test_overwrite_replaces_an_analysis_and_the_seed_changes_the_draws(small_con
     )
     assert (tmp_path / "notes.txt").read_text() == "mine"
     with pytest.raises(gwcensus.InputError, match="replaced by another fit"):
-        population.rate()
+        first.population.rate()
 
 
 def test_a_users_own_files_and_a_running_fit_are_protected(small_config, tmp_path):

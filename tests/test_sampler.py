@@ -10,7 +10,7 @@ from paper_recipe import PaperRecipe
 import gwcensus
 from gwcensus.config.files import load_config
 from gwcensus.config.schema import ModelConfig
-from gwcensus.data.columns import write_columns
+from gwcensus.data.hdf5 import write_columns
 from gwcensus.population import sampler
 from gwcensus.population.diagnostics import check_variance, hyperparameter_draws, measure_convergence
 from gwcensus.population.grid import Grid
@@ -31,7 +31,7 @@ def fit_here(mock, out, injections=None, **sections):
 
 
 def test_whitened_sampler_agrees_with_plain_nuts(small_config, small_fit, double_precision):
-    problem = Analysis.read(load_config(small_config)).problem()
+    problem = Analysis.read(load_config(small_config)).problem
     plain = {name: values[None] for name, values in PaperRecipe(problem).sample(0, 600, 5000).items()}
     plain = hyperparameter_draws(plain, problem.catalogue.grid) | {k: v for k, v in plain.items() if "rate" in k}
     pulls = []
@@ -59,13 +59,6 @@ def test_posterior_agrees_with_gppops(tmp_path):
     assert result.population.rate().median() == pytest.approx(reference["rate"]["p50"], rel=0.05)
     assert not (tmp_path / "inputs.h5").exists()
     assert gwcensus.fit(tmp_path / "config.toml", out=tmp_path).summary == result.summary
-
-
-@pytest.fixture(scope="module")
-def example(tmp_path_factory):
-    out = tmp_path_factory.mktemp("example")
-    assert invoke("fit", "--out", out).exit_code == 0
-    return gwcensus.open_result(out)
 
 
 def test_example_converges_and_predicts_its_detections_under_a_binding_cut(example):
@@ -126,7 +119,7 @@ def test_a_step_size_that_diverges_is_tuned_again(mock, tmp_path, monkeypatch):
 
 
 def test_too_few_injections_end_in_exit_3_with_an_explanation(mock, mock_folder, tmp_path):
-    thin = {name: values[::100] if np.ndim(values) else values for name, values in mock.found.items()}
+    thin = {name: values[::100] if np.ndim(values) else values for name, values in mock.injections.items()}
     thin["total_generated"] /= 100
     write_columns(tmp_path / "thin.h5", thin)
     data = {"events": str(mock_folder / "posteriors.h5"), "injections": "thin.h5"}

@@ -6,12 +6,14 @@ from helpers import AXIS_CHOICES, grid_of, problem_for
 from scipy.special import ndtr
 from scipy.stats import beta, qmc
 
-from gwcensus import Injections, InputError
+from gwcensus import InputError
 from gwcensus.config.schema import GridConfig, ModelConfig
-from gwcensus.data.samples import Binaries
+from gwcensus.data.reduction import with_prior_column
+from gwcensus.data.samples import Binaries, Injections
 from gwcensus.physics.cosmology import named_cosmology
 from gwcensus.physics.spins import effective_spins, largest_chi_eff
 from gwcensus.population.grid import Grid
+from gwcensus.population.injection_sums import InjectionSums
 from gwcensus.population.selection import raw_selection
 from gwcensus.population.selection_basis import SelectionBasis
 from gwcensus.population.smooth_selection import smooth_selection
@@ -20,6 +22,10 @@ from gwcensus.population.variance import injection_variance
 from gwcensus.population.weights import bin_index
 from gwcensus.simulate import detector
 from gwcensus.simulate.injections import found_injections
+
+
+def summed(samples, total_generated, support):
+    return InjectionSums(Injections(lambda: [samples], total_generated, 1), support, ModelConfig())
 
 
 def true_vt(support, analysis_time):
@@ -43,7 +49,11 @@ def true_vt(support, analysis_time):
 @pytest.mark.parametrize("axes", [axes for axes in AXIS_CHOICES if axes != "mass_2 chi_p"])
 def test_smooth_selection_recovers_the_true_sensitivity(mock, axes):
     catalogue = problem_for(mock, axes).catalogue
-    grid, vt, truth = catalogue.grid, catalogue.selection.vt, true_vt(catalogue.support, mock.found["analysis_time"])
+    grid, vt, truth = (
+        catalogue.grid,
+        catalogue.selection.vt,
+        true_vt(catalogue.support, mock.injections["analysis_time"]),
+    )
     assert np.array_equal(vt > 0, catalogue.support.volume > 0)
     assert vt.sum() == pytest.approx(truth.sum(), rel=0.08)
     for axis in grid.axes:
@@ -59,16 +69,16 @@ def test_injection_variance_matches_the_scatter_of_repeated_sets(select):
         np.array([9, 4, 1, 0.3, 0.01, 1e-3])[:, None, None] * [1e-3, 0.02, 1, 0.5, 0.02, 1e-3] * np.ones((3, 1))
     ).ravel()
     found = found_injections(np.random.default_rng(5), 400_000, named_cosmology())
-    pool, sets = Injections.from_table(found, analysis_time=1), 80
+    pool, sets = with_prior_column(found, ""), 80
     # Assigning rows at random gives every set the same number of draws, and its own number found.
     member, expected, variances = np.random.default_rng(0).integers(sets, size=400_000), [], []
     p_values = []
     for index in range(sets):
-        part = replace(pool, samples=pool.samples[member == index], total_generated=pool.total_generated / sets)
-        selection = select(part, part.samples[support.contains(part.samples)], support, ModelConfig())
+        drawn = found["total_generated"] / sets
+        selection = select(summed(pool[member == index], drawn, support))
         p_values += [selection.test.p_value] if selection.test else []
         expected.append(rate @ selection.vt.ravel())
-        variances.append(injection_variance(rate, selection.vt.ravel(), selection.error, 1, 1 / part.total_generated))
+        variances.append(injection_variance(rate, selection.vt.ravel(), selection.error, 1, 1 / drawn))
     assert np.mean(variances) ** 0.5 == pytest.approx(np.std(np.log(expected)), rel=0.25)
     if select is smooth_selection:  # the test of the fit neither cries wolf nor passes everything
         assert np.mean(np.array(p_values) < 0.05) < 0.15
@@ -77,23 +87,23 @@ def test_injection_variance_matches_the_scatter_of_repeated_sets(select):
 
 def test_smooth_selection_is_far_less_noisy_than_raw_on_a_fine_grid(mock):
     grid = Grid({"mass_1": np.geomspace(5, 200, 13), "chi_eff": np.linspace(-1, 1, 21), "chi_p": np.linspace(0, 1, 11)})
-    support, injections = Support(grid, 3, 1.9), mock.injections
-    found = injections.samples[support.contains(injections.samples)]
+    support, drawn = Support(grid, 3, 1.9), mock.injections["total_generated"]
+    found = with_prior_column(mock.injections, "")
     rate = np.broadcast_to(grid.centres("chi_p") < 0.1, grid.shape) * (np.abs(grid.centres("chi_eff")) < 0.3)[:, None]
     raw, smooth = (
         injection_variance(1.0 * rate.ravel(), s.vt.ravel(), s.error, 40, 0)
-        for s in (select(injections, found, support, ModelConfig()) for select in (raw_selection, smooth_selection))
+        for s in (select(summed(found, drawn, support)) for select in (raw_selection, smooth_selection))
     )
     assert smooth < raw / 3
 
 
 def test_a_sensitivity_that_is_not_smooth_is_refused(mock):
     grid = Grid({"mass_1": np.geomspace(5, 200, 41)})
-    support, injections = Support(grid, 3, 1.9), mock.injections
-    found = injections.samples[support.contains(injections.samples)]
+    support, drawn = Support(grid, 3, 1.9), mock.injections["total_generated"]
+    found = with_prior_column(mock.injections, "")
     striped = replace(found, prior=found.prior * (1 + bin_index(found, grid) % 2))
     with pytest.raises(InputError, match="no smooth selection function fits"):
-        smooth_selection(injections, striped, support, ModelConfig())
+        smooth_selection(summed(striped, drawn, support))
 
 
 def test_structured_products_equal_the_dense_design_matrix():

@@ -7,13 +7,14 @@ from helpers import invoke, isotropic_spins
 from scipy import stats
 
 import gwcensus
+from gwcensus.data.reduction import with_prior_column
 from gwcensus.data.samples import Binaries
 from gwcensus.physics.cosmology import named_cosmology
 from gwcensus.physics.masses import chirp_mass
 from gwcensus.physics.spins import effective_spins
 from gwcensus.simulate import detector
 from gwcensus.simulate.injections import observed_snr
-from gwcensus.simulate.populations import BUILT_IN
+from gwcensus.simulate.populations import BUILT_IN, possible
 from gwcensus.simulate.posteriors import posterior_samples
 
 SMALL = ["--events", 3, "--samples", 50, "--injections", 200]
@@ -30,7 +31,7 @@ def test_posteriors_are_calibrated_for_detections_drawn_from_their_prior():
     for row in np.flatnonzero(snr > detector.THRESHOLD):
         data = detector.observe(rng, snr[row], mass[row], q[row], chi_eff[row], chi_p[row])
         if len(ranks) < 600 and detector.chirp_mass_at(np.array(data.chirp))[0] < 45:
-            samples = Binaries.from_table(posterior_samples(rng, data, 200, cosmology), "")
+            samples = with_prior_column(posterior_samples(rng, data, 200, cosmology), "")
             ranks.append([np.mean(getattr(samples, k) < v[row]) for k, v in list(truth.columns().items())[:5]])
     assert len(ranks) > 200
     assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.002
@@ -64,13 +65,15 @@ def test_injections_predict_the_number_of_events_at_the_true_rate():
     from gwcensus.simulate.catalogue import RATE, mock_catalogue
 
     mock = mock_catalogue(BUILT_IN["uncorrelated"], events=50, samples=5, injections=100_000, seed=1)
-    found, draws = mock.injections.samples, mock.fair_draws
+    found, draws = with_prior_column(mock.injections, ""), mock.fair_draws
     grid = Grid({"mass_1": np.geomspace(5, 200, 60), "mass_ratio": np.linspace(0.1, 1, 19)})
     density, *_ = np.histogram2d(draws.mass_1, draws.mass_ratio, list(grid.edges.values()), density=True)
     at_injections = np.pad(density, 1)[tuple(np.digitize(getattr(found, a), e) for a, e in grid.edges.items())]
     weights = RATE * at_injections * named_cosmology().mergers_per_redshift(found.redshift, 2.7) / found.prior
     # Isotropic spins stand in for the population's, whose mean chi_eff of 0.05 adds about 2%.
-    assert weights.sum() * mock.found["analysis_time"] / mock.found["total_generated"] == pytest.approx(49, rel=0.05)
+    assert weights.sum() * mock.injections["analysis_time"] / mock.injections["total_generated"] == pytest.approx(
+        49, rel=0.05
+    )
 
 
 @pytest.mark.parametrize(
@@ -78,7 +81,7 @@ def test_injections_predict_the_number_of_events_at_the_true_rate():
 )
 def test_built_in_populations(name, correlated):
     draws = BUILT_IN[name](np.random.default_rng(0), 100_000)
-    assert draws.possible().all()
+    assert possible(draws).all()
     assert (abs(np.corrcoef(draws.mass_ratio, draws.chi_eff)[0, 1]) > 0.02) == correlated
 
 
@@ -101,7 +104,7 @@ def test_a_users_table_is_resampled_by_weight(tmp_path):
     (tmp_path / "p.csv").write_bytes(table.encode())
     assert invoke("simulate", "--out", tmp_path, "--population", tmp_path / "p.csv", *SMALL).exit_code == 0
     with h5py.File(tmp_path / "truth.h5") as truth:
-        assert np.mean(truth["population/mass_1"][()] == 30) == pytest.approx(0.75, abs=0.01)
+        assert np.mean(truth["mass_1"][()] == 30) == pytest.approx(0.75, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -8,40 +8,62 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gwcensus.data.samples import Events, Injections
+    from gwcensus.data.synthesis import read_channels
+    from gwcensus.population.channels import ChannelComparison
     from gwcensus.population.queries import Population
     from gwcensus.population.result import Result, open_result
+    from gwcensus.population.shapes import credible_band, fractional_uncertainty, js_divergence
     from gwcensus.runtime.errors import GwcensusError, InputError
+    from gwcensus.workflows.compare import compare, compare_channels
+    from gwcensus.workflows.download import download
+    from gwcensus.workflows.export import export
     from gwcensus.workflows.fit import fit
     from gwcensus.workflows.inspect import inspect
+    from gwcensus.workflows.report import write_report
     from gwcensus.workflows.simulate import write_mock
 
 __version__ = "0.1.0"
 __all__ = [
-    "Events",
+    "ChannelComparison",
     "GwcensusError",
-    "Injections",
     "InputError",
     "Population",
     "Result",
+    "compare",
+    "compare_channels",
+    "credible_band",
+    "download",
+    "export",
     "fit",
+    "fractional_uncertainty",
     "inspect",
+    "js_divergence",
     "open_result",
+    "read_channels",
     "write_mock",
+    "write_report",
 ]
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
-    "Events": "data.samples",
+    "ChannelComparison": "population.channels",
     "GwcensusError": "runtime.errors",
-    "Injections": "data.samples",
     "InputError": "runtime.errors",
     "Population": "population.queries",
     "Result": "population.result",
+    "compare": "workflows.compare",
+    "compare_channels": "workflows.compare",
+    "credible_band": "population.shapes",
+    "download": "workflows.download",
+    "export": "workflows.export",
     "fit": "workflows.fit",
+    "fractional_uncertainty": "population.shapes",
     "inspect": "workflows.inspect",
+    "js_divergence": "population.shapes",
     "open_result": "population.result",
+    "read_channels": "data.synthesis",
     "write_mock": "workflows.simulate",
+    "write_report": "workflows.report",
 }
 
 

@@ -1,6 +1,7 @@
 """The command line: thin commands over the workflows."""
 
-from gwcensus.cli.commands import app
+from gwcensus.cli import commands, result_commands  # noqa: F401  (importing them adds them to the application)
+from gwcensus.cli.common import app
 
 
 def main() -> None:

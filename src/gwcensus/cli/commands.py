@@ -1,52 +1,24 @@
-"""The commands. Each imports its workflow late, so that --help answers at once."""
+"""Commands that prepare and run a fit. Each imports its workflow late, so that --help answers at once."""
 
 import json
-import signal
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import gwcensus
+from gwcensus.cli.common import (
+    ConfigArgument,
+    JsonOption,
+    OutOption,
+    OverwriteOption,
+    app,
+    exit_if_untrusted,
+    one_message,
+)
 from gwcensus.report import terminal
-from gwcensus.runtime.errors import GwcensusError, Interrupted, UntrustedResultWarning
 
-UNTRUSTED = 3
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-ConfigArgument = Annotated[
-    str | None, typer.Argument(help="A TOML file or a preset's name. Default: the bundled GWTC-3 example.")
-]
-OutOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="The output folder.")]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace what the folder holds.")]
-
-
-@contextmanager
-def _one_message() -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(action="ignore", category=UntrustedResultWarning):  # the summary says it
-            yield
-    except (GwcensusError, KeyboardInterrupt) as error:
-        known = error if isinstance(error, GwcensusError | Interrupted) else Interrupted(signal.SIGINT)
-        typer.echo(f"gwcensus: {known}", err=True)
-        raise typer.Exit(known.exit_status) from None
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"gwcensus {gwcensus.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    """Where merging black holes come from: the merger rate over masses, spins and redshift."""
+AsPublishedOption = Annotated[bool, typer.Option("--as-published", help="Restore the choices of the preset's paper.")]
 
 
 @app.command()
@@ -54,28 +26,28 @@ def fit(
     out: OutOption,
     config: ConfigArgument = None,
     seed: Annotated[int | None, typer.Option(help="In place of sampler.seed.")] = None,
+    as_published: AsPublishedOption = False,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Fit the population until converged, or resume an interrupted fit.
 
     Exit status: 0 done, 2 bad input, 3 finished but not to be trusted.
     """
-    with _one_message():
-        result = gwcensus.fit(config, out=out, seed=seed, overwrite=overwrite)
+    with one_message():
+        result = gwcensus.fit(config, out=out, seed=seed, as_published=as_published, overwrite=overwrite)
     typer.echo(f"{terminal.fit_text(result.summary)}\nReport: {out / 'report.html'}")
-    if not result.trusted:
-        typer.echo(f"gwcensus: not to be trusted. {' '.join(result.summary['problems'])}", err=True)
-        raise typer.Exit(UNTRUSTED)
+    exit_if_untrusted(result)
 
 
 @app.command()
 def inspect(
     config: ConfigArgument = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: JsonOption = False,
+    as_published: AsPublishedOption = False,
 ) -> None:
     """Read and bin the inputs, and say what would spoil a fit."""
-    with _one_message():
-        description = gwcensus.inspect(config)
+    with one_message():
+        description = gwcensus.inspect(config, as_published=as_published)
     typer.echo(json.dumps(description, indent=1) if as_json else terminal.inspection_text(description))
 
 
@@ -84,9 +56,9 @@ def init(
     preset: Annotated[str | None, typer.Argument(help="Default: the bundled GWTC-3 example.")] = None,
 ) -> None:
     """Print a commented configuration to start from."""
-    from gwcensus.config.files import EXAMPLE, preset_text
+    from gwcensus.config.presets import EXAMPLE, preset_text
 
-    with _one_message():
+    with one_message():
         typer.echo(preset_text(preset or EXAMPLE), nl=False)
 
 
@@ -104,9 +76,23 @@ def simulate(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Write a mock catalogue with known truth, by default of GWTC-5's size."""
-    with _one_message():
+    with one_message():
         sizes = {"events": events, "samples": samples, "injections": injections}
         gwcensus.write_mock(population, out=out, seed=seed, overwrite=overwrite, **sizes)
     typer.echo(
         f"Wrote {events:,} events and {injections:,} found injections. Their configuration is {out / 'analysis.toml'}"
     )
+
+
+@app.command()
+def download(
+    release: Annotated[str, typer.Argument(help="gwtc-3, gwtc-4 or gwtc-5.")],
+    source: Annotated[
+        Path | None, typer.Option("--from", metavar="DIR", help="Reduce files that are on disk already.")
+    ] = None,
+    mirror: Annotated[str | None, typer.Option(metavar="URL", help="A server to use in place of Zenodo.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="State the size, and stop.")] = False,
+) -> None:
+    """Get a public release and reduce it into the cache, which GWCENSUS_CACHE can move. Prints that folder."""
+    with one_message():
+        typer.echo(gwcensus.download(release, source=source, mirror=mirror, dry_run=dry_run))

@@ -1,4 +1,4 @@
-"""Reading and writing configurations, and finding presets."""
+"""Reading and writing configurations."""
 
 import tomllib
 from collections.abc import Mapping
@@ -9,16 +9,16 @@ import tomli_w
 from pydantic import ValidationError
 
 from gwcensus.config import schema
+from gwcensus.config.presets import AS_PUBLISHED, EXAMPLE, preset_names, preset_text
 from gwcensus.config.schema import Config
+from gwcensus.data.releases.lists import RELEASES
 from gwcensus.runtime.errors import InputError, suggest
 
-EXAMPLE = "gwtc-3-example"
 BUNDLED = "bundled:"
 """A data path with this prefix names a file that ships inside the package."""
 
 ConfigSource = str | Path | Mapping[str, Any] | Config | None
 
-_PRESETS = Path(__file__).parent / "presets"
 _BUNDLED_DATA = Path(__file__).parents[1] / "data"
 _SECTIONS: dict[str, type[schema.Section]] = {
     "data": schema.DataConfig,
@@ -29,14 +29,11 @@ _SECTIONS: dict[str, type[schema.Section]] = {
 }
 
 
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in _PRESETS.glob("*.toml"))
-
-
-def preset_text(name: str) -> str:
-    if name not in preset_names():
-        raise InputError(f"there is no preset {name!r}. {suggest(name, preset_names())}")
-    return (_PRESETS / f"{name}.toml").read_text(encoding="utf-8")
+_ENTRIES: dict[str, type[schema.Section]] = {
+    "data": schema.OverrideConfig,
+    "grid": schema.AxisConfig,
+    "prior": schema.LogNormalConfig,
+}
 
 
 def locate(path: Path) -> Path:
@@ -51,6 +48,7 @@ def load_config(
     grid: Mapping[str, Any] | None = None,
     seed: int | None = None,
     own_data: bool = False,
+    as_published: bool = False,
 ) -> Config:
     """From a TOML file, a preset's name or a mapping, with data paths made absolute.
 
@@ -66,15 +64,31 @@ def load_config(
         settings, folder = _parse(name), Path(name).expanduser().parent
     if grid is not None:
         settings["grid"] = {k: v if isinstance(v, Mapping) else {"edges": list(v)} for k, v in grid.items()}
-    if seed is not None and isinstance(sampler := settings.get("sampler", {}), Mapping):
-        settings["sampler"] = {**sampler, "seed": seed}
     config = validate(settings, name)
-    paths = {
-        key: path if path.as_posix().startswith(BUNDLED) else (folder / path.expanduser()).resolve()
-        for key, path in config.data
-        if path is not None
-    }
-    return config.model_copy(update={"data": schema.DataConfig(**paths)})
+    if as_published and config.paper is None:
+        raise InputError(f'{name}: --as-published needs a paper. Use a paper\'s preset, or set paper = "3d" or "4d".')
+    changes = (AS_PUBLISHED[str(config.paper)] if as_published else {}) | (
+        {} if seed is None else {"sampler": {"seed": seed}}
+    )
+
+    def absolute(path: Path) -> Path:
+        return path if path.as_posix().startswith(BUNDLED) else (folder / path.expanduser()).resolve()
+
+    paths: dict[str, Any] = {key: absolute(path) for key, path in config.data if isinstance(path, Path)}
+    if listed := config.data.event_list:
+        paths["event_list"] = listed.lower() if listed.lower() in RELEASES else str(absolute(Path(listed)))
+    settings = config.model_dump(exclude_unset=True)
+    return validate(settings | {k: settings.get(k, {}) | v for k, v in (changes | {"data": paths}).items()}, name)
+
+
+def read_subpopulations(path: str | Path) -> dict[str, Any]:
+    """The [subpopulations] of a TOML file, whatever else it holds."""
+    boxes = {key.lower(): value for key, value in _parse(str(path)).items()}.get("subpopulations")
+    if not boxes:
+        raise InputError(
+            f"{path}: there is no [subpopulations]. Add it, with lines such as heavy = {{ mass_1 = [44, 200] }}."
+        )
+    return validate(_parse(EXAMPLE) | {"subpopulations": boxes}, str(path)).subpopulations
 
 
 def _parse(name: str) -> dict[str, Any]:
@@ -117,17 +131,17 @@ def validate(settings: Mapping[str, Any], name: str) -> Config:
 def _nearest_key(place: list[str]) -> str:
     *parents, key = place
     if len(parents) > 1:
-        return suggest(key, (schema.AxisConfig if parents[0] == "grid" else schema.LogNormalConfig).model_fields)
+        return suggest(key, _ENTRIES[parents[0]].model_fields)
     for name, section in _SECTIONS.items():
         if key in section.model_fields:
             return f"It belongs under [{name}]."
-    return suggest(key, _SECTIONS[parents[0]].model_fields if parents else _SECTIONS)
+    return suggest(key, (_SECTIONS[parents[0]] if parents else Config).model_fields)
 
 
 def to_toml(config: Config) -> str:
-    """Every setting, defaults included, in a form that loads again."""
+    """The data, and every other setting with its default filled in, in a form that loads again."""
     settings = config.model_dump(exclude_none=True)
-    settings["data"] = {key: path.as_posix() for key, path in settings["data"].items()}
+    settings["data"] = config.data.model_dump(mode="json", exclude_defaults=True)
     if config.data.binned:
         settings["model"] = {k: v for k, v in settings["model"].items() if k not in schema.FIXED_BY_BINNING}
         settings["model"]["selection"] = "raw"

@@ -1,11 +1,25 @@
 """The population configuration. Every key is described in docs/configuration.md."""
 
 import math
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictInt,
+    model_validator,
+)
+
+from gwcensus.data.columns import standard_name
+from gwcensus.data.priors import DistancePrior, MassPrior
+from gwcensus.data.runs import RUNS
 
 AXES = ("mass_1", "mass_2", "mass_ratio", "chi_eff", "chi_p", "redshift")
 MAX_BINS_PER_AXIS = 300
@@ -25,11 +39,73 @@ Positive = Annotated[Finite, Field(gt=0)]
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _standard_keys(cls, given: object) -> object:
+        """Keys may be in any case, and parameters may go by their usual aliases."""
+        if not isinstance(given, Mapping):
+            return given
+        keys = [
+            next((k for k in (str(key).lower(), standard_name(key)) if k in cls.model_fields), key) for key in given
+        ]
+        if len(set(keys)) < len(keys):
+            raise ValueError(f"{max(keys, key=keys.count)} is given twice, in different spellings. Keep one")
+        return dict(zip(keys, given.values(), strict=True))
 
-class DataConfig(Section):
+
+def _lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return (value,) if isinstance(value, str) else value
+
+
+def _spelt_as(*names: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: {name.lower(): name for name in names}.get(str(value).lower(), value))
+
+
+AnyCase, OneOrMore = BeforeValidator(_lower_case), BeforeValidator(_listed)
+Run = Annotated[Literal["O1", "O2", "O3a", "O3b", "O4a", "O4b"], _spelt_as(*RUNS)]
+
+
+class SamplesConfig(Section):
+    distance_prior: Annotated[DistancePrior, AnyCase] | None = None
+    mass_prior: Annotated[MassPrior, AnyCase] | None = None
+    mass_frame: Annotated[Literal["source", "detector"], AnyCase] | None = None
+
+
+class OverrideConfig(SamplesConfig):
+    label: str | None = None
+
+
+class DataConfig(SamplesConfig):
     events: Path | None = None
     injections: Path | None = None
+    release: Annotated[Literal["gwtc-3", "gwtc-4", "gwtc-5"], AnyCase] | None = None
+    gppop: Path | None = None
     binned: Path | None = None
+    event_list: str | None = None
+    exclude: Annotated[tuple[str, ...], OneOrMore] = ()
+    runs: Annotated[tuple[Run, ...], OneOrMore, Field(min_length=1)] | None = None
+    labels: Annotated[tuple[str, ...], OneOrMore] = ()
+    overrides: dict[str, OverrideConfig] = {}
+    far_threshold: Positive = 1.0
+    snr_threshold: Positive = 10.0
+    total_generated: Positive | None = None
+    analysis_time: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        given = self.model_dump(exclude_defaults=True).keys()
+        for key, replaced in (
+            ("binned", given - {"binned"}),
+            ("release", {"events", "injections", "gppop"}),
+            ("gppop", {"events", "far_threshold", "snr_threshold", "labels"}),
+        ):
+            if key in given and (both := given & replaced):
+                raise ValueError(f"data.{key} replaces data.{min(both)}. Remove one")
+        return self
 
 
 class AxisConfig(Section):
@@ -86,11 +162,13 @@ class ModelConfig(Section):
     kappa: Annotated[Finite, Field(ge=-20, le=20)] = 2.7
     min_secondary_mass: Annotated[Finite, Field(ge=0)] = 3.0
     max_redshift: Annotated[Positive, Field(le=100)] = 1.9
-    cosmology: Literal["Planck15_LAL", "Planck15", "Planck18"] = "Planck15_LAL"
-    kernel: Literal["squared-exponential", "matern32", "matern52"] = "squared-exponential"
-    selection: Literal["smooth", "raw"] = "smooth"
+    cosmology: Annotated[
+        Literal["Planck15_LAL", "Planck15", "Planck18"], _spelt_as("Planck15_LAL", "Planck15", "Planck18")
+    ] = "Planck15_LAL"
+    kernel: Annotated[Literal["squared-exponential", "matern32", "matern52"], AnyCase] = "squared-exponential"
+    selection: Annotated[Literal["smooth", "raw"], AnyCase] = "smooth"
     max_variance: Annotated[StrictFloat, Field(gt=0)] = 1.0
-    penalty: Literal["variance", "n_eff"] = "variance"
+    penalty: Annotated[Literal["variance", "n_eff"], AnyCase] = "variance"
     penalty_exponent: Positive = 30.0
 
     @property
@@ -124,20 +202,39 @@ class SamplerConfig(Section):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**63)] = 0
 
 
+def _increasing(limits: tuple[float, float]) -> tuple[float, float]:
+    if not limits[0] < limits[1]:
+        raise ValueError("give [low, high], in that order")
+    return limits
+
+
+def _parameter(name: str) -> str:
+    choices = [*AXES[:-1], "chirp_mass"]
+    if standard_name(name) not in choices:
+        raise ValueError(f"a subpopulation is a box in {', '.join(choices)}")
+    return standard_name(name)
+
+
+Limits = Annotated[tuple[StrictFloat, StrictFloat], AfterValidator(_increasing)]
+Box = dict[Annotated[str, AfterValidator(_parameter)], Limits]
+
+
 class Config(Section):
+    paper: Annotated[Literal["3d", "4d"], AnyCase] | None = None
     data: DataConfig = DataConfig()
     grid: GridConfig | None = None
     model: ModelConfig = ModelConfig()
     prior: PriorConfig = PriorConfig()
     sampler: SamplerConfig = SamplerConfig()
+    subpopulations: Annotated[dict[str, Box], Field(max_length=12)] = {}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.data.binned is None:
             if self.grid is None:
                 raise ValueError("there is no [grid]. Add one; `gwcensus init` prints an example")
-        elif self.data.events or self.data.injections or self.grid:
-            raise ValueError("data.binned replaces data.events, data.injections and [grid]. Remove those")
+        elif self.grid:
+            raise ValueError("data.binned replaces [grid]. Remove it")
         elif self.model.selection == "smooth" and "selection" in self.model.model_fields_set:
             raise ValueError('data.binned holds only per-bin sums. Set model.selection = "raw", or remove it')
         elif fixed := self.model.model_fields_set & set(FIXED_BY_BINNING):
@@ -145,5 +242,4 @@ class Config(Section):
         return self
 
 
-# What gppop bins with. Its file does not record them.
-FIXED_BY_BINNING = {"kappa": 2.7, "cosmology": "Planck15", "min_secondary_mass": 0.0, "max_redshift": 100.0}
+FIXED_BY_BINNING = ("kappa", "cosmology", "min_secondary_mass", "max_redshift")

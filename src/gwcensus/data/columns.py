@@ -1,105 +1,135 @@
-"""HDF5 files with one dataset per column, in gwpopulation's conventions (docs/inputs.md)."""
+"""Columns of samples: the names they go by, and the ranges they must keep to."""
 
-import csv
-import glob
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import h5py
 import numpy as np
 
-from gwcensus.data import reduced
-from gwcensus.data.hdf5 import read_hdf5, write_hdf5
-from gwcensus.data.samples import COLUMNS, Events, Injections, numeric_columns
+from gwcensus.physics.cosmology import MAX_REDSHIFT
 from gwcensus.runtime.errors import InputError
 
-HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+Table = Mapping[str, Any]
+"""Columns by name: a dict of arrays, a DataFrame or an HDF5 group."""
+
+SPIN_COLUMNS = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2")
+COLUMNS = ("mass_1", "mass_ratio", "redshift", *SPIN_COLUMNS, "prior")
+
+# Aliases are written as `_bare` leaves them; # stands for either body's number.
+_NAMES = {
+    "mass_#": "m#",
+    "mass_#_source": "m#source m#src mass#src m#sourceframe mass#sourceframe",
+    "mass_#_detector": "m#detector m#det mass#det m#detectorframe mass#detectorframe",
+    "a_#": "spin# spin#magnitude",
+    "cos_tilt_#": "costheta#",
+    "tilt_#": "spin#polarangle theta#",
+    "spin_#x": "s#x",
+    "spin_#y": "s#y",
+    "spin_#z": "s#z",
+    "mass_ratio": "q",
+    "chirp_mass": "mchirp mc",
+    "redshift": "z",
+    "luminosity_distance": "distance dl",
+    "chi_eff": "xeff",
+    "chi_p": "",
+    "prior": "",
+    "weight": "weights mixtureweight",
+    "event": "eventname",
+    "row": "",
+    "sampling_pdf": "",
+    "total_generated": "",
+    "analysis_time": "",
+}
+_SMALLEST, _LARGEST = np.finfo(float).tiny, np.finfo(float).max
+_MASS = (_SMALLEST, 1e6, "Give a positive mass, in solar masses.")
+_RANGES = {
+    **dict.fromkeys(("mass_#", "mass_#_source", "mass_#_detector"), _MASS),
+    **dict.fromkeys(("spin_#x", "spin_#y", "spin_#z", "chi_eff"), (-1, 1, "It lies between -1 and 1.")),
+    "mass_ratio": (_SMALLEST, 1, "It is mass_2 / mass_1, in (0, 1]: swap the two bodies and their spins."),
+    "redshift": (_SMALLEST, MAX_REDSHIFT, f"Give a redshift in (0, {MAX_REDSHIFT:g}], not a distance."),
+    "luminosity_distance": (_SMALLEST, 1e6, "Give a positive distance, in Mpc."),
+    "a_#": (0, 1, "Spin magnitudes are dimensionless, from 0 to 1."),
+    "cos_tilt_#": (-1, 1, "Give the cosine of the tilt, from -1 to 1, not the angle."),
+    "tilt_#": (0, np.pi + 1e-6, "Give the tilt in radians, from 0 to pi."),
+    "chi_p": (0, 1, "It lies between 0 and 1."),
+    **dict.fromkeys(
+        ("prior", "sampling_pdf"), (_SMALLEST, _LARGEST, "Give a positive, finite density, not its logarithm.")
+    ),
+    "weight": (0, _LARGEST, "Weights are finite and not negative."),
+}
 
 
-def event_files(pattern: Path, injections: Path | None = None) -> list[Path]:
-    """The files meant by a file, a folder or a glob, less the injections if they lie among them."""
-    if pattern.is_file():
-        return [pattern]
-    if pattern.is_dir():
-        matches = [p for p in pattern.iterdir() if p.suffix.lower() in HDF5_SUFFIXES and p.name[0] != "."]
-    else:
-        # Folders that exist are taken literally, even with brackets in their names.
-        root = next(parent for parent in pattern.absolute().parents if parent.is_dir())
-        relative = str(pattern.absolute().relative_to(root))
-        matches = [root / name for name in glob.glob(relative, root_dir=root, recursive=True)]  # noqa: PTH207
-    files = sorted(path for path in matches if injections is None or path.resolve() != injections.resolve())
-    if not files:
+def _bare(name: str) -> str:
+    """Without case, separators, or one of the units that we expect."""
+    return re.sub(r"(msun|mpc)$", "", re.sub(r"[\W_]", "", name.lower()))
+
+
+_STANDARD = {
+    alias.replace("#", body): name.replace("#", body)
+    for name, aliases in _NAMES.items()
+    for alias in (name.replace("_", ""), *aliases.split())
+    for body in "12"
+}
+STANDARD_NAMES = frozenset(_STANDARD.values())
+
+
+def standard_name(name: object) -> str:
+    return _STANDARD.get(_bare(str(name)), str(name).strip().lower())
+
+
+def standard_names(names: Iterable[Any], source: str) -> dict[str, Any]:
+    """Each column's own name, by its standard one."""
+    found: dict[str, Any] = {}
+    for name in names:
+        standard = standard_name(name)
+        if standard in found and standard in STANDARD_NAMES and (name == standard) == (found[standard] == standard):
+            raise InputError(f"{source}: columns {found[standard]!r} and {name!r} both mean {standard}. Keep one.")
+        if found.get(standard) != standard:  # the standard spelling wins over an alias
+            found[standard] = name
+    return found
+
+
+def standardised(table: Table, source: str) -> dict[str, Any]:
+    """The same columns, not yet read, under their standard names."""
+    return {standard: table[name] for standard, name in standard_names(table, source).items()}
+
+
+def require_columns(present: Iterable[str], names: Sequence[str], source: str) -> None:
+    present = list(present)
+    if missing := [name for name in names if name not in present]:
         raise InputError(
-            f"{pattern}: no such file, or no HDF5 file there. Check data.events; "
-            "it is relative to the configuration file."
+            f"{source}: no column {', '.join(map(repr, missing))}. Add it; the columns needed are "
+            f"{', '.join(names)}, and those found are {', '.join(map(str, present[:20])) or 'none'}."
         )
-    return files
 
 
-def read_events(paths: Sequence[Path]) -> Events:
-    members = [event for path in paths for event in _read_event_file(path).members]
-    return Events(tuple(members), str(paths[0] if len(paths) == 1 else paths[0].parent))
+def numeric_columns(table: Table, names: Sequence[str], source: str) -> dict[str, np.ndarray]:
+    """The named columns as floats of one shape."""
+    require_columns(table, names, source)
+    columns = {}
+    for name in names:
+        try:
+            columns[name] = np.asarray(table[name], dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{source}: column {name!r} must hold only numbers ({error}).") from error
+        if columns[name].shape != columns[names[0]].shape:
+            raise InputError(
+                f"{source}: column {name!r} has shape {columns[name].shape} but {names[0]!r} has "
+                f"{columns[names[0]].shape}. Give every column the same rows."
+            )
+    return columns
 
 
-def _read_event_file(path: Path) -> Events:
-    with read_hdf5(path) as file:
-        if reduced.is_reduced(file):
-            return reduced.read_events(file, path)
-        if "total_generated" in file or "total_generated" in file.attrs:
-            raise InputError(f"{path}: this file holds injections. Give it as data.injections, not data.events.")
-        columns = numeric_columns(file, COLUMNS, str(path))
-        if columns["prior"].ndim != 2:
-            return Events.from_tables({path.stem: columns}, str(path))
-        names = _event_names(file, path, len(columns["prior"]))
-    # PixelPop pads short events with rows of infinite prior.
-    rows = [slice(None) if row.all() else row for row in ~np.isposinf(columns["prior"])]
-    tables = {name: {k: v[i, rows[i]] for k, v in columns.items()} for i, name in enumerate(names)}
-    return Events.from_tables(tables, str(path))
-
-
-def _event_names(file: h5py.File, path: Path, count: int) -> list[str]:
-    listing = path.with_name("event_names.csv")
-    if "event_names" in file:
-        source, names = (
-            path,
-            [name.decode(errors="replace") for name in np.ravel(file["event_names"][()]).astype(bytes)],
-        )
-    elif path.stem == "posteriors" and listing.is_file():
-        source, names = listing, _listed_names(listing)
-    else:
-        return [f"{path.stem}_{row}" for row in range(count)]
-    if not len(names) == len(set(names)) == count:
-        raise InputError(
-            f"{source}: {len(names)} event names, {len(set(names))} of them different, for {count} events. "
-            "Give each event one name of its own."
-        )
-    return names
-
-
-def _listed_names(listing: Path) -> list[str]:
-    try:
-        lines = csv.reader(listing.read_text(encoding="utf-8-sig").splitlines())
-        header, *rows = ([cell.strip() for cell in line] for line in lines if "".join(line).strip())
-        header = [name.lower() for name in header]
-        row, event = header.index("row"), header.index("event")
-        return [line[event] for line in sorted(rows, key=lambda line: float(line[row]))]
-    except (ValueError, IndexError, csv.Error) as error:
-        raise InputError(
-            f"{listing}: cannot read the event names ({error}). Save it as comma-separated UTF-8 "
-            "that starts with the header 'row,event', or remove it."
-        ) from error
-
-
-def read_injections(path: Path) -> Injections:
-    with read_hdf5(path) as file:
-        if reduced.is_reduced(file):
-            return reduced.read_injections(file, path)
-        return Injections.from_table({**file.attrs, **file}, str(path))
-
-
-def write_columns(path: Path, columns: Mapping[str, Any], *, compress: bool = False) -> None:
-    with write_hdf5(path) as file:
-        for name, values in columns.items():
-            packed = {"compression": "gzip", "shuffle": True} if compress and np.ndim(values) else {}
-            file.create_dataset(name, data=values, **packed)
+def checked_columns(table: Table, names: Sequence[str], source: str) -> dict[str, np.ndarray]:
+    """The named columns, each one-dimensional and inside its physical range."""
+    columns = numeric_columns(table, names, source)
+    for name, values in columns.items():
+        if values.ndim != 1 or not len(values):
+            raise InputError(f"{source}: column {name!r} has shape {values.shape}. Give one or more rows.")
+        low, high, mend = _RANGES.get(re.sub("[12]", "#", name), (-_LARGEST, _LARGEST, "Give a finite number."))
+        if not (values.min() >= low and values.max() <= high):
+            bad = np.flatnonzero(~((values >= low) & (values <= high)))
+            value = values[bad[0]]
+            shown, mend = ("NaN", "Mend or remove such rows.") if np.isnan(value) else (f"{value:.10g}", mend)
+            raise InputError(f"{source}: {name} is {shown} at index {bad[0]} ({len(bad)} in all). {mend}")
+    return columns

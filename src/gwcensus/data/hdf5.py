@@ -1,15 +1,18 @@
 """Opening HDF5 files, with failures put in the user's terms."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import h5py
+import numpy as np
 
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import atomic_file
 from gwcensus.runtime.signals import signals_deferred
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 
 
 @contextmanager
@@ -19,8 +22,8 @@ def read_hdf5(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r") as file:
             yield file
-    except OSError as error:
-        raise InputError(f"{path}: not a readable HDF5 file ({error}). Check that it is whole.") from error
+    except (OSError, KeyError, RuntimeError) as error:  # h5py raises all three for a broken file
+        raise InputError(f"{path}: damaged, or not a readable HDF5 file ({error}). Check that it is whole.") from error
 
 
 class _QuietStream:
@@ -44,13 +47,34 @@ class _QuietStream:
 
 
 @contextmanager
-def write_hdf5(path: Path, opener: Callable[..., Any] = h5py.File) -> Iterator[Any]:
+def write_hdf5(path: Path, opener: Callable[..., Any] = h5py.File, **options: Any) -> Iterator[Any]:
     """An HDF5 file that replaces `path` once it is whole."""
     with signals_deferred(), atomic_file(path) as stream:
         quiet = _QuietStream(stream)
         try:
-            with opener(quiet, "w") as file:
+            with opener(quiet, "w", **options) as file:
                 yield file
         finally:
             if quiet.failure:
                 raise quiet.failure
+
+
+def write_columns(path: Path, columns: Mapping[str, Any], *, compress: bool = False) -> None:
+    with write_hdf5(path) as file:
+        for name, values in columns.items():
+            packed = {"compression": "gzip", "shuffle": True} if compress and np.ndim(values) else {}
+            file.create_dataset(name, data=values, **packed)
+
+
+def append_rows(file: h5py.File, name: str, values: np.ndarray) -> None:
+    if name not in file:
+        file.create_dataset(name, (0,), values.dtype, maxshape=(None,), chunks=(16384,), fletcher32=True)
+    dataset = file[name]
+    dataset.resize((len(dataset) + len(values),))
+    dataset[len(dataset) - len(values) :] = values
+
+
+def text_of(dataset: h5py.Dataset) -> str:
+    """A string stored alone or in an array of one."""
+    values = np.ravel(dataset[()])
+    return "".join(v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values[:1])

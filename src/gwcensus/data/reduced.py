@@ -1,59 +1,66 @@
 """inputs.h5: the reduced samples and injections that a fit keeps beside its result."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from gwcensus.data.hdf5 import write_hdf5
-from gwcensus.data.samples import (
-    DRAW_LIMITS,
-    REDUCED_COLUMNS,
-    Binaries,
-    Event,
-    Events,
-    Injections,
-    checked_columns,
-)
+from gwcensus.data.hdf5 import append_rows, read_hdf5, write_hdf5
+from gwcensus.data.samples import DRAW_LIMITS, REDUCED_COLUMNS, Binaries, Event, Injections, row_slices
 from gwcensus.runtime.errors import check_format_version
 
 FORMAT_VERSION = 1
 _MARK = "gwcensus_inputs_version"
+_DESCRIPTIONS = ("name", "file", "label", "prior")
 
 
-def write_inputs(path: Path, events: Events, injections: Injections) -> None:
+def write_inputs(path: Path, events: Sequence[Event], injections: Injections, analysis: str) -> None:
+    def append(group: str, parts: Iterable[Binaries]) -> list[int]:
+        counts = []
+        for part in parts:
+            counts.append(len(part))
+            for name, values in part.columns().items():
+                append_rows(file, f"{group}/{name}", values)
+        return counts
+
     with write_hdf5(path) as file:
-        file.attrs[_MARK] = FORMAT_VERSION
-        for name in REDUCED_COLUMNS:
-            file[f"events/{name}"] = np.concatenate([getattr(e.samples, name) for e in events.members])
-            file[f"injections/{name}"] = getattr(injections.samples, name)
-        file["events/names"] = events.names
-        file["events/labels"] = [event.label for event in events.members]
-        file["events/counts"] = [len(event.samples) for event in events.members]
-        file["injections"].attrs.update(
-            total_generated=injections.total_generated,
-            analysis_time=injections.analysis_time,
-            **injections.draw_limits,
-        )
+        file.attrs.update({_MARK: FORMAT_VERSION, "analysis": analysis})
+        file["events/counts"] = append("events", (event.load() for event in events))
+        for key in _DESCRIPTIONS:
+            file[f"events/{key}s"] = [getattr(event, key) for event in events]
+        append("injections", injections.chunks())
+        scalars = {"total_generated": injections.total_generated, "analysis_time": injections.analysis_time}
+        file["injections"].attrs.update({**scalars, **injections.draw_limits, "runs": " ".join(injections.runs or ())})
 
 
 def is_reduced(file: h5py.File) -> bool:
     return _MARK in file.attrs
 
 
-def _read_samples(file: h5py.File, group: str, path: Path) -> Binaries:
+def _load(path: Path, group: str, rows: slice) -> Binaries:
+    with read_hdf5(path) as file:
+        return Binaries(*(file[group][name][rows] for name in REDUCED_COLUMNS))
+
+
+def read_events(file: h5py.File, path: Path) -> list[Event]:
     check_format_version(path, file.attrs[_MARK], FORMAT_VERSION)
-    return Binaries(**checked_columns(file[group], REDUCED_COLUMNS, str(path)))
-
-
-def read_events(file: h5py.File, path: Path) -> Events:
-    samples, group = _read_samples(file, "events", path), file["events"]
-    counts = group["counts"][()]
-    rows = zip(group["names"].asstr(), group["labels"].asstr(), counts, np.cumsum(counts), strict=True)
-    return Events(tuple(Event(name, samples[end - n : end], label) for name, label, n, end in rows), str(path))
+    ends = np.append(0, np.cumsum(file["events/counts"]))
+    described = zip(*(file[f"events/{key}s"].asstr()[()] for key in _DESCRIPTIONS), strict=True)
+    return [
+        Event(name, partial(_load, path, "events", slice(*ends[i : i + 2])), *rest)
+        for i, (name, *rest) in enumerate(described)
+    ]
 
 
 def read_injections(file: h5py.File, path: Path) -> Injections:
-    samples, attrs = _read_samples(file, "injections", path), file["injections"].attrs
+    check_format_version(path, file.attrs[_MARK], FORMAT_VERSION)
+    attrs, count = file["injections"].attrs, len(file["injections/prior"])
+
+    def chunks() -> Iterator[Binaries]:
+        return (_load(path, "injections", rows) for rows in row_slices(count))
+
     limits = {name: float(attrs[name]) for name in DRAW_LIMITS if name in attrs}
-    return Injections(samples, float(attrs["total_generated"]), float(attrs["analysis_time"]), limits, str(path))
+    scalars = float(attrs["total_generated"]), float(attrs["analysis_time"])
+    return Injections(chunks, *scalars, limits, tuple(attrs["runs"].split()) or None, str(path))

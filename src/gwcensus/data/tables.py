@@ -1,32 +1,125 @@
-"""Small tables of binaries, as delimited text or HDF5."""
+"""Tables of any of the usual kinds, as columns under their standard names."""
 
-import csv
-import warnings
+import io
+import re
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from gwcensus.data.columns import HDF5_SUFFIXES
-from gwcensus.data.hdf5 import read_hdf5
-from gwcensus.data.samples import Table
+import h5py
+
+from gwcensus.data.columns import STANDARD_NAMES, standard_name, standard_names, standardised
+from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5
 from gwcensus.runtime.errors import InputError
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+PICKLE_SUFFIXES = (".pkl", ".pickle", ".dill")
+_MOST_TITLE_LINES = 200
 
-def read_table(path: Path) -> Table:
-    """Column names are taken without regard to case or surrounding spaces."""
-    import h5py
+
+def suffix(path: Path) -> str:
+    return path.suffix.lower()
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}. Check the path; in a configuration it is relative to that file."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_table(path: Path, headings: Collection[str] = STANDARD_NAMES) -> dict[str, Any]:
+    """In text, the header is the first line that names two of `headings`, or else the first to name one."""
     import pandas as pd
 
-    if path.suffix.lower() in HDF5_SUFFIXES:
+    if suffix(path) in PICKLE_SUFFIXES:
+        raise InputError(f"{path}: pickles can run code, so they are never loaded. Save the table as Parquet or CSV.")
+    if suffix(path) in HDF5_SUFFIXES:
         with read_hdf5(path) as file:
-            return {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
+            return {name: values[()] for name, values in standardised(hdf5_columns(file), str(path)).items()}
     try:
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            # A row longer than the header would otherwise be cut, or shift every column.
-            text = pd.read_csv(
-                path, sep=None, engine="python", encoding="utf-8-sig", skipinitialspace=True, index_col=False
-            )
-    except (OSError, ValueError, csv.Error, pd.errors.ParserWarning) as error:
+        frame = pd.read_parquet(path) if suffix(path) in PARQUET_SUFFIXES else _read_delimited(path, headings)
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
         raise InputError(
-            f"{path}: cannot read the table ({error}). Save it as UTF-8 text whose first line names the columns."
+            f"{path}: cannot read the table ({str(error).strip()}). "
+            "Check that it is whole, and that each row has the header's columns."
         ) from error
-    text = text.dropna(how="all")
-    return {str(name).strip().lower(): text[name].to_numpy() for name in text}
+    return {name: column.to_numpy() for name, column in standardised(frame, str(path)).items()}
+
+
+def read_headless(path: Path) -> dict[str, Any]:
+    """Text with no header, whose columns go by their positions from 0. It may be gzipped."""
+    import pandas as pd
+
+    try:
+        frame = pd.read_csv(path, header=None, sep=r"[\s,;]+", engine="python", comment="#", encoding="utf-8-sig")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(
+            f"{path}: cannot read the table ({error}). Check that it is whole, and has no header."
+        ) from error
+    return {str(position): frame[position].to_numpy() for position in frame}
+
+
+def hdf5_columns(group: h5py.Group) -> dict[str, Any]:
+    """The group's datasets or, if it holds one table, that table's fields."""
+    datasets = {name: item for name, item in group.items() if isinstance(item, h5py.Dataset)}
+    tables = [item for item in datasets.values() if item.dtype.names]
+    if len(tables) == 1:
+        return {name: tables[0].fields(name) for name in tables[0].dtype.names}
+    # pandas' default layout: blocks of columns of one type, in a group named by the key.
+    frames = [item for item in group.values() if "block0_items" in getattr(item, "keys", tuple)()]
+    if len(frames) == 1 and not datasets:
+        return pandas_columns(frames[0])
+    return datasets
+
+
+def pandas_columns(frame: h5py.Group) -> dict[str, Any]:
+    """The numeric columns of a table that pandas stored. Its text columns are pickles, and are left unread."""
+    columns: dict[str, Any] = {}
+    for key in (key for key in frame if re.fullmatch(r"block\d+_values", key) and frame[key].dtype.kind in "fiub"):
+        names = frame[key.replace("values", "items")][()].astype(str)
+        columns |= dict(zip(names, frame[key][()].T, strict=True))
+    return columns
+
+
+def _read_delimited(path: Path, headings: Collection[str]) -> Any:
+    import pandas as pd
+
+    lines = read_text(path).split("\n", _MOST_TITLE_LINES)
+    candidates = [_split_header(line) for line in lines[:_MOST_TITLE_LINES]]
+    # A comment that mentions some columns is not the header, which names more of them.
+    known = [sum(standard_name(name) in headings for name in names) for names, _ in candidates]
+    if not max(known):
+        raise InputError(f"{path}: cannot read the table: no line names its columns. Add a header.")
+    best = [index for index, count in enumerate(known) if count == max(known)]
+    start = next((index for index in best if not lines[index].lstrip().startswith("#")), best[-1])
+    (names, separator), body = candidates[start], "\n".join(lines[start + 1 :])
+    standard_names(names, str(path))  # refuses a column given twice
+    decimal_comma = separator != "," and "," in body and "." not in body
+    frame = pd.read_csv(
+        io.StringIO("0\n" if not body.strip() else body.replace("\N{MINUS SIGN}", "-")),
+        header=None,
+        sep=separator,
+        comment="#",
+        skipinitialspace=True,
+        decimal="," if decimal_comma else ".",
+        low_memory=False,
+    ).dropna(how="all")
+    if not body.strip() or frame.shape[1] < len(names) or frame.iloc[:, len(names) :].notna().any(axis=None):
+        raise ValueError(f"the header has {len(names)} columns and the rows have {frame.shape[1] * bool(body.strip())}")
+    return frame.iloc[:, : len(names)].set_axis([name or f"unnamed {i}" for i, name in enumerate(names)], axis=1)
+
+
+def _split_header(line: str) -> tuple[list[str], str]:
+    line = line.lstrip("# ").rstrip("\r ")
+    separator = max("\t;,|", key=line.count)
+    if separator not in line:
+        return line.split(), r"\s+"
+    return [name.strip().strip('"') for name in line.rstrip(separator).split(separator)], separator

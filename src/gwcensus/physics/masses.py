@@ -1,5 +1,7 @@
 """Mass conversions, and the fixed distributions of masses that are not axes of a grid."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -17,6 +19,14 @@ def chirp_mass(mass_1: np.ndarray, mass_ratio: np.ndarray) -> np.ndarray:
     return mass_1 * mass_ratio**0.6 / (1 + mass_ratio) ** 0.2
 
 
+MASS_PARAMETERS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "mass_1": lambda mass_1, mass_ratio: mass_1 + 0 * mass_ratio,
+    "mass_2": lambda mass_1, mass_ratio: mass_1 * mass_ratio,
+    "mass_ratio": lambda mass_1, mass_ratio: mass_ratio + 0 * mass_1,
+    "chirp_mass": chirp_mass,
+}
+
+
 def reference_primary_density(mass_1: np.ndarray) -> np.ndarray:
     """p(m1), which integrates to one over `REFERENCE_MASS_RANGE`."""
     low, high = REFERENCE_MASS_RANGE
@@ -31,3 +41,8 @@ def reference_pairing_density(mass_1: np.ndarray, mass_ratio: np.ndarray, min_se
     power = _PAIRING_SLOPE + 1
     allowed = 1 - (min_secondary_mass / mass_1) ** power
     return power * mass_ratio**_PAIRING_SLOPE / np.where(allowed > 0, allowed, np.inf)
+
+
+def reference_pairing_quantile(mass_1: np.ndarray, probability: np.ndarray, min_secondary_mass: float) -> np.ndarray:
+    power = _PAIRING_SLOPE + 1
+    return (probability + (1 - probability) * (min_secondary_mass / mass_1) ** power) ** (1 / power)

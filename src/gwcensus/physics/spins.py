@@ -27,14 +27,16 @@ def allowed_moment_below(
 ) -> np.ndarray:
     """The integral of chi_eff^i chi_p^j over the allowed part of the rectangle from the origin to a point."""
     i, j = powers
-    # With chi_p = sin(angle) the boundary is smooth. Below `corner`, the rectangle's whole width is allowed.
-    top = np.arcsin(chi_p)
-    corner = np.minimum(np.arccos(np.clip((1 + mass_ratio) * np.abs(chi_eff) - mass_ratio, 0, 1)), top)
-    integral = np.abs(chi_eff) ** (i + 1) * np.sin(corner) ** (j + 1) / (j + 1)
-    cut = corner < top
-    start, width, q = (np.broadcast_to(a, cut.shape)[cut][:, None] for a in (corner, top - corner, mass_ratio))
     nodes, weights = np.polynomial.legendre.leggauss(12)
-    angle = start + width * (nodes + 1) / 2
-    height, cosine = np.sin(angle), np.cos(angle)
-    integral[cut] += (largest_chi_eff(height, q) ** (i + 1) * height**j * cosine * width) @ weights / 2
-    return np.sign(chi_eff) ** (i + 1) * integral / (i + 1)
+
+    def along_boundary(top: np.ndarray) -> np.ndarray:
+        """Up to chi_p = sin(top), an angle in which the boundary is smooth."""
+        angle, q = top[..., None] * (nodes + 1) / 2, mass_ratio[..., None]
+        height, cosine = np.sin(angle), np.cos(angle)
+        return (((q + cosine) / (1 + q)) ** (i + 1) * (height**j * cosine)) @ weights * top / 2
+
+    # Below `corner`, the rectangle's whole width is allowed.
+    corner, top = np.arccos(np.clip((1 + mass_ratio) * np.abs(chi_eff) - mass_ratio, 0, 1)), np.arcsin(chi_p)
+    inside = np.abs(chi_eff) ** (i + 1) * np.minimum(np.sin(corner) ** (j + 1), chi_p ** (j + 1)) / (j + 1)
+    beyond = np.maximum(along_boundary(top) - along_boundary(corner), 0)
+    return np.sign(chi_eff) ** (i + 1) / (i + 1) * (inside + beyond)

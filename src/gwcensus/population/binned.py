@@ -1,15 +1,19 @@
 """Everything the likelihood needs from the data, summed per bin."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from gwcensus.config.schema import FIXED_BY_BINNING, ModelConfig
+from gwcensus.config.schema import ModelConfig
 from gwcensus.data.gppop import GppopInput
-from gwcensus.data.samples import Events, Injections
+from gwcensus.data.samples import Event, Injections
+from gwcensus.physics.cosmology import MAX_REDSHIFT
 from gwcensus.population.coverage import check_coverage
 from gwcensus.population.grid import MASS_AXES, SPIN_AXES, Grid
+from gwcensus.population.injection_sums import InjectionSums
 from gwcensus.population.selection import Selection, raw_selection
 from gwcensus.population.smooth_selection import smooth_selection
 from gwcensus.population.support import Support
@@ -21,7 +25,8 @@ from gwcensus.runtime.errors import InputError
 class BinnedCatalogue:
     """`exposure` is the sum of the raw VT, whichever selection function the fit uses.
 
-    `prior_dominated` marks the allowed bins where the searches showed no sensitivity.
+    `prior_dominated` marks the allowed bins where the searches showed no sensitivity. `digest`
+    identifies the data before binning.
     """
 
     support: Support
@@ -30,6 +35,7 @@ class BinnedCatalogue:
     found_injections: int | None
     exposure: float
     prior_dominated: np.ndarray
+    digest: str
 
     @property
     def grid(self) -> Grid:
@@ -62,7 +68,7 @@ class BinnedCatalogue:
             )
 
 
-def bin_catalogue(events: Events, injections: Injections, grid: Grid, model: ModelConfig) -> BinnedCatalogue:
+def bin_catalogue(events: Sequence[Event], injections: Injections, grid: Grid, model: ModelConfig) -> BinnedCatalogue:
     support = Support(grid, model.min_secondary_mass, model.max_redshift)
     if "redshift" in grid.axes and grid.edges["redshift"][-2] >= model.max_redshift:
         raise InputError(
@@ -71,13 +77,14 @@ def bin_catalogue(events: Events, injections: Injections, grid: Grid, model: Mod
         )
     if not support.volume.any():
         raise InputError("no bin of [grid] is physically possible. Check it against model.min_secondary_mass.")
-    found = injections.samples[support.contains(injections.samples)]
-    check_coverage(injections, found, support)
-    weights = bin_events(events, support, model)
-    raw = raw_selection(injections, found, support, model)
-    selection = raw if model.selection == "raw" else smooth_selection(injections, found, support, model)
+    sums = InjectionSums(injections, support, model)
+    check_coverage(sums)
+    weights, raw = bin_events(events, support, model), raw_selection(sums)
+    selection = raw if model.selection == "raw" else smooth_selection(sums)
     unseen = (support.volume > 0) & ((selection.vt == 0) | _without_injections(raw.vt, grid))
-    return BinnedCatalogue(support, weights, selection, len(found), float(raw.vt.sum()), unseen)
+    scalars = (float(value).hex() for value in (injections.total_generated, injections.analysis_time))
+    digest = hashlib.sha256("\n".join([*weights.names, *weights.digests, str(sums.digest), *scalars]).encode())
+    return BinnedCatalogue(support, weights, selection, sums.found, float(raw.vt.sum()), unseen, digest.hexdigest())
 
 
 def _without_injections(raw_vt: np.ndarray, grid: Grid) -> np.ndarray:
@@ -88,12 +95,13 @@ def _without_injections(raw_vt: np.ndarray, grid: Grid) -> np.ndarray:
     return empty
 
 
-def from_gppop(binned: GppopInput, model: ModelConfig) -> tuple[BinnedCatalogue, ModelConfig]:
+def from_gppop(binned: GppopInput, model: ModelConfig, digest: str) -> tuple[BinnedCatalogue, ModelConfig]:
     """gppop's bins at their whole volumes, and the model that they imply."""
-    model = model.model_copy(update={**FIXED_BY_BINNING, "selection": "raw"})
+    fixed = {"kappa": binned.kappa, "cosmology": "Planck15", "min_secondary_mass": 0.0, "max_redshift": MAX_REDSHIFT}
+    model = model.model_copy(update={**fixed, "selection": "raw"})
     grid = Grid(binned.edges)
     support = Support(grid, model.min_secondary_mass, model.max_redshift, binned.kept_cells)
-    bins = np.flatnonzero(np.broadcast_to(binned.kept_cells[..., None], grid.shape))
+    bins = binned.bins
     vt, vt_squares = np.zeros(grid.shape), np.zeros(grid.shape)
     vt.flat[bins], vt_squares.flat[bins] = binned.vt, binned.vt_errors**2
 
@@ -109,6 +117,7 @@ def from_gppop(binned: GppopInput, model: ModelConfig) -> tuple[BinnedCatalogue,
         )
     )
     unknown = np.full(count, np.nan)
-    events = EventWeights([f"event_{i}" for i in range(count)], [""] * count, unknown, unknown, sums, squares)
+    names, blank = [f"event_{i}" for i in range(count)], [""] * count
+    events = EventWeights(names, blank, blank, blank, blank, unknown, unknown, sums, squares)
     selection, unseen = Selection(vt, vt_squares, np.inf), (support.volume > 0) & (vt == 0)
-    return BinnedCatalogue(support, events, selection, None, float(vt.sum()), unseen), model
+    return BinnedCatalogue(support, events, selection, None, float(vt.sum()), unseen, digest), model

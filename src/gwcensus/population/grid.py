@@ -9,7 +9,7 @@ import numpy as np
 
 from gwcensus.config.schema import AXES, GridConfig
 
-LOGARITHMIC_AXES = ("mass_1", "mass_2")
+LOGARITHMIC_AXES = ("mass_1", "mass_2", "chirp_mass")
 MASS_AXES = ("mass_1", "mass_2", "mass_ratio")
 SPIN_AXES = ("chi_eff", "chi_p")
 

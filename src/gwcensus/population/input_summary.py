@@ -15,15 +15,7 @@ _MOSTLY_OUTSIDE = 0.5
 
 def describe_inputs(catalogue: BinnedCatalogue, model: ModelConfig) -> dict[str, Any]:
     events, test = catalogue.events, catalogue.selection.test
-    rows = zip(
-        events.names,
-        events.labels,
-        events.samples,
-        events.inside,
-        events.effective_samples,
-        catalogue.weight_lost,
-        strict=True,
-    )
+    lost, effective = catalogue.weight_lost, events.effective_samples
     return {
         "events": len(events.names),
         "found_injections": catalogue.found_injections,
@@ -33,18 +25,20 @@ def describe_inputs(catalogue: BinnedCatalogue, model: ModelConfig) -> dict[str,
         "axes": dict(zip(catalogue.grid.axes, catalogue.grid.shape, strict=True)),
         "exposure": catalogue.exposure,
         "selection": {"kind": model.selection, "test": asdict(test) if test else None},
-        "event_weight_lost": float(catalogue.weight_lost.mean()),
+        "event_weight_lost": float(lost.mean()),
         "notes": _input_notes(catalogue),
         "per_event": [
             {
                 "name": name,
-                "label": label,
-                "samples": None if np.isnan(samples) else int(samples),
-                "share_inside": None if np.isnan(inside) else float(inside),
-                "effective_samples": float(effective),
-                "weight_lost": float(lost),
+                "file": events.files[row],
+                "label": events.labels[row],
+                "prior": events.priors[row],
+                "samples": None if np.isnan(events.samples[row]) else int(events.samples[row]),
+                "share_inside": None if np.isnan(events.inside[row]) else float(events.inside[row]),
+                "effective_samples": float(effective[row]),
+                "weight_lost": float(lost[row]),
             }
-            for name, label, samples, inside, effective, lost in rows
+            for row, name in enumerate(events.names)
         ],
     }
 
@@ -59,6 +53,8 @@ def _input_notes(catalogue: BinnedCatalogue) -> list[str]:
             f"Bins without a found injection hold {lost:.0%} of the events' weight. Raw selection drops them, "
             "which biases the fit; smooth selection has no such bins."
         )
+    if any("NRSur" in label for label in events.labels) and catalogue.support.edges("mass_ratio")[0] < 1 / 6:
+        notes.append("NRSur7dq4 samples stop at a mass ratio of 1/6, so those events cannot inform the bins below it.")
     if "mass_1" not in axes:
         notes.append("mass_1 is not an axis, so it is held to the GWTC-3 power law and peak on 5 to 100 solar masses.")
     if "mass_2" not in axes and "mass_ratio" not in axes:

@@ -1,132 +1,227 @@
-"""Questions put to the posterior. The rate is constant in a bin, so every answer is an exact integral."""
+"""Questions put to the posterior. The rate is constant in a bin, so every answer is an integral over bins."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, vstack
 
-from gwcensus.population.rates import at_redshift
+from gwcensus.population import shapes
+from gwcensus.population.fair_draws import fair_draws
+from gwcensus.population.grid import LOGARITHMIC_AXES, coordinate
+from gwcensus.population.rate_draws import RateDraws
+from gwcensus.population.rates import RATE_UNITS, at_redshift
+from gwcensus.population.region import Range, Region, checked_box, checked_parameter, parameter_edges
 from gwcensus.population.support import Support
 from gwcensus.runtime.errors import InputError
 
-Range = tuple[float | None, float | None]
+Edges = Mapping[str, ArrayLike] | None
+_QUANTILE_PARTS, _MOST_OUTPUTS = 4, 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Population:
     """The inferred merger rate, or a part of it. Every answer is a DataArray over (chain, draw).
 
-    On a grid with a redshift axis, distributions refer to the redshift given, by default zero.
+    Answers refer to `redshift`, which `at` sets; only a rate changes with it, unless redshift is an axis.
     """
 
-    support: Support
+    region: Region
+    draws: RateDraws
     kappa: float
-    densities: Callable[[], Iterator[np.ndarray]]
-    draws: xr.Coordinates
+    redshift: float = 0.0
 
     def __repr__(self) -> str:
-        ranges = ", ".join(f"{axis}=({e[0]:g}, {e[-1]:g})" for axis, e in self.support.grid.edges.items())
-        return f"<Population {ranges}>"
+        boxes = [f"{'+' if sign > 0 else '-'} {box or 'everything'}" for sign, box in self.region.terms]
+        return f"<Population {' '.join(boxes).removeprefix('+ ') or 'nothing'}, at z = {self.redshift:g}>"
+
+    @property
+    def support(self) -> Support:
+        return self.region.support
 
     @property
     def axes(self) -> tuple[str, ...]:
         return self.support.grid.axes
 
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """What can be selected on and asked about: the mass and spin axes, and the masses derived from them."""
+        return tuple(parameter_edges(self.support.grid))
+
     def where(self, **box: Range) -> Self:
         """The part inside a box, such as `mass_1=(44, 200)`. Limits may lie anywhere; None is open."""
-        self._check_axes(list(box))
-        limits = {}
-        for axis, stated in box.items():
-            edges = self.support.grid.edges[axis]
-            try:
-                low, high = (float(end if v is None else v) for v, end in zip(stated, edges[[0, -1]], strict=True))
-            except (TypeError, ValueError) as error:
-                raise InputError(f"{axis}={stated!r}: give a range as (low, high).") from error
-            if not (low < high and low < edges[-1] and high > edges[0]):
-                raise InputError(
-                    f"{axis}=({low:g}, {high:g}) selects nothing. Give (low, high), overlapping "
-                    f"{edges[0]:g} to {edges[-1]:g}."
-                )
-            limits[axis] = (low, high)
-        return replace(self, support=self.support.clipped(limits))
+        return replace(self, region=self.region.within(checked_box(box, self.support.grid)))
 
-    def rate(self, redshift: float = 0.0) -> xr.DataArray:
-        """Mergers per Gpc^3 and year."""
-        (rate,) = self._integrals([self.support.volume], redshift)
-        return rate.rename("rate").assign_attrs(units="Gpc^-3 yr^-1", redshift=redshift)
+    def excluding(self, **box: Range) -> Self:
+        """The part outside a box."""
+        return replace(self, region=self.region.without(self.where(**box).region))
 
-    def fraction(self, *, redshift: float = 0.0, **box: Range) -> xr.DataArray:
-        """The share of this population that lies inside a box."""
-        part, whole = self._integrals([self.where(**box).support.volume, self._occupied_volume()], redshift)
-        return (part / whole).rename("fraction")
+    def complement(self) -> Self:
+        """The rest of the whole population."""
+        return replace(self, region=Region(self.support).without(self.region))
 
-    def pdf(self, *axes: str, redshift: float = 0.0) -> xr.DataArray:
-        """The probability per unit of each axis (per solar mass, for masses), averaged over each bin.
+    def select(self, like: "Population") -> Self:
+        """Another population's selection and redshift, applied to these draws: for asking the prior the same."""
+        return replace(self, region=replace(like.region, support=self.support), redshift=like.redshift)
 
-        The coordinates `<axis>_width` hold the widths of the bins' selected parts.
-        """
-        self._check_axes(axes)
-        if not axes or len(set(axes)) < len(axes):
-            raise InputError(f"pdf takes one or more different axes of {', '.join(self.axes)}.")
-        grid, weights = self.support.grid, self._at(self._occupied_volume(), redshift)
-        kept = [axis for axis in grid.axes if axis in axes]
-        weights = weights.astype(np.float32)
-        rates = self._label([grid.marginal(block * weights, *kept) for block in self.densities()], kept)
-        density = rates / rates.sum(kept)
-        for axis in kept:
-            width = xr.DataArray(np.diff(grid.edges[axis]), dims=axis)
-            density = (density / width.where(width > 0, 1)).assign_coords(
-                {axis: grid.midpoints(axis), f"{axis}_width": width}
-            )
-        return density.transpose("chain", "draw", *axes).rename("pdf")
-
-    def mean(self, axis: str, *, redshift: float = 0.0) -> xr.DataArray:
-        return self._averages([(axis,)], redshift)[0].rename("mean")
-
-    def std(self, axis: str, *, redshift: float = 0.0) -> xr.DataArray:
-        """The standard deviation over binaries, the spread within bins included."""
-        mean, square = self._averages([(axis,), (axis, axis)], redshift)
-        return ((square - mean**2) ** 0.5).rename("std")
-
-    def correlation(self, first: str, second: str, *, redshift: float = 0.0) -> xr.DataArray:
-        """Pearson's coefficient over binaries."""
-        products = [(first,), (second,), (first, first), (second, second), (first, second)]
-        x, y, xx, yy, xy = self._averages(products, redshift)
-        return ((xy - x * y) / ((xx - x**2) * (yy - y**2)) ** 0.5).rename("correlation")
-
-    def _averages(self, products: Sequence[tuple[str, ...]], redshift: float) -> list[xr.DataArray]:
-        self._check_axes([axis for product in products for axis in product])
-        volume = self._occupied_volume()
-        moments = [self.support.moment(*product) * (volume > 0) for product in products]
-        whole, *integrals = self._integrals([volume, *moments], redshift)
-        return [integral / whole for integral in integrals]
-
-    def _integrals(self, weights: Sequence[np.ndarray], redshift: float) -> list[xr.DataArray]:
-        matrix = np.array([self._at(w, redshift).ravel() for w in weights]).T
-        integrals = self._label([block.reshape(len(block), -1) @ matrix for block in self.densities()], ["integral"])
-        return [integrals.isel(integral=index) for index in range(len(weights))]
-
-    def _label(self, blocks: list[np.ndarray], dimensions: list[str]) -> xr.DataArray:
-        values = np.concatenate(blocks, dtype=float)
-        shape = (self.draws.sizes["chain"], self.draws.sizes["draw"], *values.shape[1:])
-        return xr.DataArray(values.reshape(shape), self.draws, ("chain", "draw", *dimensions))
-
-    def _at(self, weights: np.ndarray, redshift: float) -> np.ndarray:
+    def at(self, redshift: float) -> Self:
         furthest = self.support.edges("redshift")[-1]
         if not 0 <= redshift <= furthest:
             raise InputError(f"redshift={redshift:g} is outside the model. Give one from 0 to {furthest:g}.")
-        return at_redshift(weights, self.support.grid, self.kappa, redshift)
+        return replace(self, redshift=float(redshift))
 
-    def _occupied_volume(self) -> np.ndarray:
-        if not self.support.volume.any():
+    def rate(self, redshift: float | None = None) -> xr.DataArray:
+        """Mergers per Gpc^3 and year."""
+        there = self if redshift is None else self.at(redshift)
+        return self._label(there._sums(self.region.matrix())[..., 0], "rate", units=RATE_UNITS, redshift=there.redshift)
+
+    def fraction(self, **box: Range) -> xr.DataArray:
+        """The share of this population that lies inside a box."""
+        return (self.where(**box).rate() / self._whole()).rename("fraction").drop_attrs()
+
+    def rates(self, *axes: str, edges: Edges = None) -> xr.DataArray:
+        """The rate in each bin of some axes: the grid's bins, or those that `edges` gives by axis.
+
+        Coordinates hold each bin's centre, the ends `<axis>_low` and `<axis>_high` of its selected part, and that
+        part's `<axis>_width`.
+        """
+        bins = self._bins(axes, edges)
+        return self._on_bins(self._sums(self.region.matrix(bins)), bins, "rates", units=RATE_UNITS)
+
+    def density(self, *axes: str, edges: Edges = None, per_log_mass: bool = False) -> xr.DataArray:
+        """The rate per unit of each axis, averaged over each bin. Masses are in solar masses."""
+        return shapes.per_unit(self.rates(*axes, edges=edges), per_log_mass).rename("density")
+
+    def pdf(self, *axes: str, edges: Edges = None, per_log_mass: bool = False) -> xr.DataArray:
+        """`density`, as a share of this population's whole rate."""
+        return (self.density(*axes, edges=edges, per_log_mass=per_log_mass) / self._whole()).rename("pdf").drop_attrs()
+
+    def prior_share(self, *axes: str) -> xr.DataArray:
+        """The share of each bin's rate that comes from where the posterior only repeats the prior."""
+        bins = self._bins(axes, None) if axes else {}
+        matrix = self.region.matrix(bins)
+        whole, part = self._sums(matrix), self._sums(csr_array(matrix * self.draws.uninformed))
+        return self._on_bins(np.divide(part, whole, out=np.zeros(whole.shape), where=whole > 0), bins, "prior_share")
+
+    def mean(self, axis: str) -> xr.DataArray:
+        return self._label(self._averages((axis,))[0], "mean")
+
+    def std(self, axis: str) -> xr.DataArray:
+        """The standard deviation over binaries, the spread within bins included."""
+        mean, square = self._averages((axis,), (axis,) * 2)
+        return self._label(np.sqrt(np.maximum(square - mean**2, 0)), "std")
+
+    def skewness(self, axis: str) -> xr.DataArray:
+        mean, square, cube = self._averages((axis,), (axis,) * 2, (axis,) * 3)
+        return self._label((cube - 3 * mean * square + 2 * mean**3) / (square - mean**2) ** 1.5, "skewness")
+
+    def correlation(self, first: str, second: str) -> xr.DataArray:
+        """Pearson's coefficient over binaries."""
+        x, y, xx, yy, xy = self._averages((first,), (second,), (first,) * 2, (second,) * 2, (first, second))
+        return self._label((xy - x * y) / np.sqrt((xx - x**2) * (yy - y**2)), "correlation")
+
+    def broadening(self, axis: str, against: str) -> xr.DataArray:
+        """The slope of `axis`'s standard deviation against another parameter, over its bins, weighted by rate."""
+        (name, other), bins = self._bins((axis, against), None), self._bins((against,), None)
+        self._whole()
+        moments = [self._sums(self.region.matrix(bins, factors)) for factors in ((), (name,), (name, name), (other,))]
+        if np.count_nonzero(moments[0][0, 0]) < 2:
+            raise InputError(f"the selection spans one bin of {other}, so nothing can change with it. Widen it.")
+        return self._label(shapes.width_slope(*moments), "broadening")
+
+    def mode(self, axis: str, *, per_log_mass: bool = False) -> xr.DataArray:
+        """The middle of the selected part of the densest bin."""
+        pdf = self.pdf(axis, per_log_mass=per_log_mass)
+        return self._label(shapes.midpoints(pdf)[pdf.to_numpy().argmax(axis=-1)], "mode")
+
+    def quantile(self, axis: str, probability: float) -> xr.DataArray:
+        """The value below which this share of mergers lie. Where a boundary cuts a bin, it is interpolated."""
+        if not 0 < probability < 1:
+            raise InputError(f"probability={probability:g}: give one between 0 and 1.")
+        ((name, edges),) = self._bins((axis,), None).items()
+        self._whole()
+        ends = coordinate(name, np.unique(np.clip(edges, *self.region.limits(name))))
+        fine = np.interp(np.arange(0, len(ends) - 1 + 1e-9, 1 / _QUANTILE_PARTS), np.arange(len(ends)), ends)
+        back = np.exp if name in LOGARITHMIC_AXES else np.asarray
+        rates = self._sums(self.region.matrix({name: back(fine)}))
+        return self._label(back(shapes.inverse_cdf(rates, fine, probability)), "quantile")
+
+    def peak(self, *, contrast: float = 1.0, per_log_mass: bool = False, **box: Range) -> xr.DataArray:
+        """Whether the density of one axis has a local maximum in a range. Its mean is the probability."""
+        return self._extremum("peak", contrast, per_log_mass, box)
+
+    def dip(self, *, contrast: float = 1.0, per_log_mass: bool = False, **box: Range) -> xr.DataArray:
+        """Whether the density of one axis has a local minimum in a range."""
+        return self._extremum("dip", contrast, per_log_mass, box)
+
+    def exceeds(self, other: "Population", *, normalised: bool = True, **box: Range) -> xr.DataArray:
+        """Whether a larger share of this population than of `other` lies in a box, or else a larger rate."""
+        own, theirs = (p.fraction(**box) if normalised else p.where(**box).rate() for p in (self, other))
+        return (own > theirs).rename("exceeds")
+
+    def sample(self, binaries: int = 1, *, seed: int = 0) -> xr.Dataset:
+        """Fair draws: this many binaries from each posterior draw."""
+        self._whole()
+        weights = at_redshift(np.ones(self.support.grid.shape), self.support.grid, 0, self.redshift).ravel()
+        values = fair_draws(self.region, self.draws, weights, binaries, np.random.default_rng(seed))
+        return xr.Dataset(
+            {name: (("chain", "draw", "binary"), v) for name, v in values.items()}, self.draws.coordinates
+        )
+
+    def _extremum(self, kind: str, contrast: float, per_log_mass: bool, stated: Mapping[str, Range]) -> xr.DataArray:
+        box = checked_box(stated, self.support.grid)
+        if len(box) != 1 or not contrast >= 1:
+            raise InputError(f"{kind} takes one range, such as mass_1=(30, 40), and a contrast of at least 1.")
+        ((axis, limits),) = box.items()
+        return self._label(shapes.has_extremum(self.pdf(axis, per_log_mass=per_log_mass), limits, kind, contrast), kind)
+
+    def _bins(self, axes: Sequence[str], edges: Edges) -> dict[str, np.ndarray]:
+        grid, defaults = self.support.grid, parameter_edges(self.support.grid)
+        stated = {checked_parameter(name, grid): np.asarray(values, float) for name, values in (edges or {}).items()}
+        bins = {name: stated.get(name, defaults[name]) for name in (checked_parameter(axis, grid) for axis in axes)}
+        if not axes or len(bins) < len(axes) or stated.keys() - bins.keys():
+            raise InputError(f"give one or more different axes of {', '.join(defaults)}, and edges only for those.")
+        for name, values in bins.items():
+            increasing = (
+                values.ndim == 1 and len(values) > 1 and np.isfinite(values).all() and np.all(np.diff(values) > 0)
+            )
+            if not increasing or len(values) > 1001 or (name in LOGARITHMIC_AXES and values[0] <= 0):
+                raise InputError(
+                    f"the edges of {name} must be from 2 to 1,001 increasing numbers, positive for a mass."
+                )
+        if math.prod(len(values) - 1 for values in bins.values()) > _MOST_OUTPUTS:
+            raise InputError(f"that answer would have over {_MOST_OUTPUTS:,} bins a draw. Ask for fewer axes or bins.")
+        return bins
+
+    def _sums(self, matrix: csr_array) -> np.ndarray:
+        grid = self.support.grid
+        matrix = matrix.copy()
+        matrix.data *= at_redshift(np.ones(grid.shape), grid, self.kappa, self.redshift).ravel()[matrix.indices]
+        matrix.eliminate_zeros()
+        return self.draws.sums(matrix)
+
+    def _whole(self) -> xr.DataArray:
+        if not (rate := self.rate()).any():
             raise InputError(f"{self!r} holds no possible binary, so it has no distribution. Widen the selection.")
-        return self.support.volume
+        return rate
 
-    def _check_axes(self, axes: Sequence[str]) -> None:
-        for axis in axes:
-            if axis == "redshift":
-                raise InputError("rates refer to one redshift: pass it to the query, as in rate(redshift=0.2).")
-            if axis not in self.axes:
-                raise InputError(f"{axis!r} is not an axis of this fit, whose axes are {', '.join(self.axes)}.")
+    def _averages(self, *products: tuple[str, ...]) -> np.ndarray:
+        names = [[checked_parameter(axis, self.support.grid) for axis in product] for product in products]
+        sums = self._sums(vstack([self.region.matrix({}, factors) for factors in names], "csr"))
+        return np.moveaxis(sums, -1, 0) / self._whole().to_numpy()
+
+    def _label(self, values: np.ndarray, name: str, **attributes: object) -> xr.DataArray:
+        return xr.DataArray(values, self.draws.coordinates, ("chain", "draw"), name, attributes)
+
+    def _on_bins(
+        self, values: np.ndarray, bins: Mapping[str, np.ndarray], name: str, **attributes: object
+    ) -> xr.DataArray:
+        coordinates: dict[str, object] = {str(key): v for key, v in self.draws.coordinates.items()}
+        for axis, edges in bins.items():
+            coordinates |= shapes.bin_coordinates(axis, edges, self.region.limits(axis))
+        values = values.reshape(*values.shape[:2], *(len(edges) - 1 for edges in bins.values()))
+        return xr.DataArray(values, coordinates, ("chain", "draw", *bins), name, attributes)

@@ -5,6 +5,8 @@ import numpy as np
 from gwcensus.population.grid import Grid
 from gwcensus.population.support import Support
 
+RATE_UNITS = "Gpc^-3 yr^-1"
+
 
 def at_redshift(weights: np.ndarray, grid: Grid, kappa: float, redshift: float) -> np.ndarray:
     """Per-bin weights, carried to one redshift. Below a redshift axis, its first bin follows the trend."""

@@ -1,24 +1,34 @@
 """A finished fit, opened from result.nc."""
 
+import copy
 import json
+import tomllib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from gwcensus.config.files import validate
+from gwcensus.config.schema import Config
+from gwcensus.data import reduced
 from gwcensus.data.hdf5 import read_hdf5
 from gwcensus.population.grid import Grid
+from gwcensus.population.per_event import InformedEvents
+from gwcensus.population.prior import Prior
 from gwcensus.population.queries import Population
+from gwcensus.population.rate_draws import RateDraws, prior_draws
+from gwcensus.population.region import Region
 from gwcensus.population.result_file import FORMAT_VERSION
+from gwcensus.population.subpopulations import usable_subpopulations
 from gwcensus.population.support import Support
 from gwcensus.runtime.errors import InputError, UntrustedResultWarning, check_format_version
 
-RESULT_FILE = "result.nc"
-_BLOCK_VALUES = 1 << 20
+RESULT_FILE, INPUTS_FILE = "result.nc", "inputs.h5"
 
 
 class Result:
@@ -28,10 +38,16 @@ class Result:
         self.path = path.absolute()
         with read_hdf5(path) as file:
             if "format_version" not in file.attrs or "summary" not in file.attrs:
-                raise InputError(f"{path}: not a gwcensus result. Give the folder that `gwcensus fit` wrote.")
+                raise InputError(
+                    f"{path}: damaged, or not a gwcensus result. Give the folder that `gwcensus fit` wrote."
+                )
             check_format_version(path, file.attrs["format_version"], FORMAT_VERSION)
             self.attributes: dict[str, Any] = dict(file.attrs)
-        self.summary: dict[str, Any] = json.loads(self.attributes["summary"])
+            try:
+                self.summary: dict[str, Any] = json.loads(self.attributes["summary"])
+                self.config: Config = validate(tomllib.loads(self.attributes["configuration"]), str(path))
+            except ValueError as error:
+                raise InputError(f"{path}: damaged ({error}). Restore it, or fit again.") from error
 
     def __repr__(self) -> str:
         return f"<Result {self.path}, {'trusted' if self.trusted else 'NOT to be trusted'}>"
@@ -52,34 +68,96 @@ class Result:
         return self._load("trace")
 
     @cached_property
+    def posterior(self) -> xr.Dataset:
+        """The hyperparameters and rates at the stored draws, which are those of every query."""
+        return self._load("posterior")
+
+    @cached_property
     def bins(self) -> xr.Dataset:
         """The grid, the allowed volumes and the selection function."""
         return self._load("constant_data")
 
     @cached_property
-    def population(self) -> Population:
+    def support(self) -> Support:
         bins = self.bins
         grid = Grid({str(axis): bins[f"{axis}_edges"].to_numpy() for axis in bins["volume"].dims})
         kept_cells = bins["kept_cells"].to_numpy() if "kept_cells" in bins else None
-        support = Support(grid, bins.attrs["min_secondary_mass"], bins.attrs["max_redshift"], kept_cells)
-        stored = self._load("sample_stats")
-        draws = xr.Coordinates({name: stored[name].to_numpy() for name in ("chain", "draw")})
-        return Population(support, bins.attrs["kappa"], self._densities, draws)
+        return Support(grid, bins.attrs["min_secondary_mass"], bins.attrs["max_redshift"], kept_cells)
+
+    @cached_property
+    def population(self) -> Population:
+        mean, amplitude = (self.posterior[name].to_numpy() for name in ("mean", "amplitude"))
+        draws = RateDraws(self._log_rates, self.support.grid.size, mean, amplitude)
+        return Population(Region(self.support), draws, self.bins.attrs["kappa"])
+
+    @cached_property
+    def prior(self) -> Population:
+        """Draws from the prior, which answer the same queries."""
+        kernel, grid = self.config.model.kernel, self.support.grid
+        lengths = np.column_stack([self.bins["log_length_scale_location"], self.bins["log_length_scale_sd"]])
+        prior = Prior.build(grid, self.config.prior, kernel, dict(zip(grid.axes, lengths, strict=True)))
+        draws = prior_draws(
+            prior, kernel, (self.posterior.sizes["chain"], self.posterior.sizes["draw"]), self.config.sampler.seed
+        )
+        return Population(Region(self.support), draws, self.bins.attrs["kappa"])
+
+    @property
+    def subpopulations(self) -> dict[str, Population]:
+        """Those that the configuration names."""
+        return self.subpopulations_of(self.population)
+
+    def subpopulations_of(self, whole: Population) -> dict[str, Population]:
+        """The same boxes in another population, such as the prior. Boxes that hold nothing are left out."""
+        boxes, _ = usable_subpopulations(self.config.subpopulations, whole.support.grid)
+        parts = {name: whole.where(**box) for name, box in boxes.items()}
+        return {name: part for name, part in parts.items() if part.region.matrix().nnz}
+
+    def with_subpopulations(self, boxes: Mapping[str, Any]) -> "Result":
+        """The same fit under other names and ranges."""
+        renamed = copy.copy(self)
+        renamed.config = self.config.model_copy(update={"subpopulations": boxes})
+        for reason in usable_subpopulations(boxes, self.support.grid)[1]:
+            raise InputError(reason)
+        return renamed
+
+    @property
+    def has_samples(self) -> bool:
+        return self.path.with_name(INPUTS_FILE).exists()
+
+    @cached_property
+    def informed_events(self) -> InformedEvents:
+        path = self.path.with_name(INPUTS_FILE)
+        if not self.has_samples:
+            reason = "a fit of binned input has no samples" if self.config.data.binned else f"{INPUTS_FILE} is missing"
+            raise InputError(f"{self.path.parent}: {reason}, so nothing can be said per event.")
+        with read_hdf5(path) as file:
+            if file.attrs["analysis"] != self.attributes["analysis"]:
+                raise InputError(f"{path} belongs to another fit. Restore the one written with {self.path}.")
+            events = reduced.read_events(file, path)
+        return InformedEvents(events, self.population, self.config.model, self.bins["vt"].to_numpy().ravel() > 0)
+
+    def event_samples(self, name: str, count: int | None = None, *, seed: int = 0) -> pd.DataFrame:
+        """Population-informed samples: all of them with a `weight` column, or `count` equally weighted ones."""
+        return self.informed_events.samples(name, count, seed)
+
+    def membership(self, subpopulations: Mapping[str, Population] | None = None) -> pd.DataFrame:
+        """By event, the probability of belonging to each subpopulation: the named ones, or those given."""
+        return self.informed_events.table(self.subpopulations if subpopulations is None else subpopulations)
 
     def _load(self, group: str) -> xr.Dataset:
-        return xr.load_dataset(self.path, group=group, engine="h5netcdf")
-
-    def _densities(self) -> Iterator[np.ndarray]:
-        """The rate density of every stored draw, a few draws at a time."""
         with read_hdf5(self.path) as file:
-            if file.attrs["analysis"] != self.attributes["analysis"]:
-                raise InputError(f"{self.path} was replaced by another fit after it was opened. Open it again.")
-            packed = file["posterior/log_rate"]
-            scale, (chains, draws, *shape) = np.float32(packed.attrs["scale_factor"]), packed.shape
-            block = max(_BLOCK_VALUES // int(np.prod(shape)), 1)
-            for chain in range(chains):
-                for start in range(0, draws, block):
-                    yield np.exp(packed[chain, start : start + block] * scale)
+            self._check_unchanged(file)
+            return xr.load_dataset(self.path, group=group, engine="h5netcdf", drop_variables=["log_rate"])
+
+    def _check_unchanged(self, file: Any) -> None:
+        if file.attrs["analysis"] != self.attributes["analysis"]:
+            raise InputError(f"{self.path} was replaced by another fit after it was opened. Open it again.")
+
+    def _log_rates(self, chain: int, draws: slice) -> np.ndarray:
+        with read_hdf5(self.path) as file:
+            self._check_unchanged(file)
+            packed, scale = file["posterior/log_rate"][chain, draws], file["posterior/log_rate"].attrs["scale_factor"]
+        return packed.reshape(len(packed), -1) * np.float32(scale)
 
 
 def open_result(folder: str | Path) -> Result:
@@ -90,3 +168,7 @@ def open_result(folder: str | Path) -> Result:
     result = Result(path / RESULT_FILE if path.is_dir() else path)
     result.warn_if_untrusted()
     return result
+
+
+def as_result(fit: Result | str | Path) -> Result:
+    return fit if isinstance(fit, Result) else open_result(fit)

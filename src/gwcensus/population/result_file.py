@@ -12,12 +12,12 @@ from gwcensus.data.hdf5 import write_hdf5
 from gwcensus.population.binned import BinnedCatalogue
 from gwcensus.population.diagnostics import hyperparameter_draws
 from gwcensus.population.grid import Grid
+from gwcensus.population.rates import RATE_UNITS
 from gwcensus.population.sampler import Samples
 from gwcensus.population.segments import LOG_RATE_STEP, Draws, Problem
 from gwcensus.population.selection import CoefficientError
 
 FORMAT_VERSION = 1
-RATE_UNITS = "Gpc^-3 yr^-1"
 
 
 def write_result(path: Path, problem: Problem, samples: Samples, attributes: Mapping[str, Any]) -> None:
@@ -52,7 +52,8 @@ def _put(group: h5netcdf.Group, name: str, dimensions: Sequence[str], values: An
         values, attributes = values.astype(np.int8), {**attributes, "dtype": "bool"}
     if values.dtype.kind == "U":
         values = values.astype(h5py.string_dtype())
-    group.create_variable(name, tuple(dimensions), values.dtype, values).attrs.update(attributes)
+    checked = values.dtype.kind in "fi"  # a checksum, so that damage cannot pass for a number
+    group.create_variable(name, tuple(dimensions), values.dtype, values, fletcher32=checked).attrs.update(attributes)
 
 
 def _write_draws(group: h5netcdf.Group, draws: Draws) -> None:
@@ -82,7 +83,9 @@ def _write_statistics(group: h5netcdf.Group, draws: Draws) -> None:
 
 
 def _write_log_rates(group: h5netcdf.Group, samples: Samples, grid: Grid) -> None:
-    variable = group.create_variable("log_rate", ("chain", "draw", *grid.axes), np.int16, chunks=(1, 1, *grid.shape))
+    variable = group.create_variable(
+        "log_rate", ("chain", "draw", *grid.axes), np.int16, chunks=(1, 1, *grid.shape), fletcher32=True
+    )
     variable.attrs["scale_factor"] = LOG_RATE_STEP
     variable.attrs["long_name"] = f"ln of the rate density at z = 0, in {RATE_UNITS} per unit of `volume`"
     for chain in range(len(samples.draws["mean"])):

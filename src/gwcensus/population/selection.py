@@ -5,13 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwcensus.config.schema import ModelConfig
-from gwcensus.data.samples import Binaries, Injections
-from gwcensus.population.support import Support
-from gwcensus.population.weights import bin_index, flat_weights
-from gwcensus.runtime.machine import map_threads
-
-_BLOCK = 16384  # short enough that NumPy's temporaries stay in the processor's cache
+from gwcensus.population.injection_sums import InjectionSums
 
 
 class CoefficientError(NamedTuple):
@@ -49,13 +43,7 @@ class Selection:
     test: FitTest | None = None
 
 
-def raw_selection(injections: Injections, found: Binaries, support: Support, model: ModelConfig) -> Selection:
-    """Per-bin sums over `found`, the injections inside the support."""
-    blocks = [found[start : start + _BLOCK] for start in range(0, len(found), _BLOCK)]
-    weights = np.concatenate(map_threads(lambda b: flat_weights(b, support, model, injections.source), blocks))
-    weights *= injections.analysis_time / injections.total_generated
-    grid, index = support.grid, bin_index(found, support.grid)
-    vt, squares = (
-        np.bincount(index, w, grid.size).reshape(grid.shape) * (support.volume > 0) for w in (weights, weights**2)
-    )
-    return Selection(vt, squares, injections.total_generated)
+def raw_selection(sums: InjectionSums) -> Selection:
+    allowed = sums.support.volume > 0
+    vt, squares = (values.reshape(allowed.shape) * allowed for values in (sums.vt, sums.vt_squares))
+    return Selection(vt, squares, sums.injections.total_generated)

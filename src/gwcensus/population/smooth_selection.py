@@ -1,45 +1,31 @@
 """A smooth selection function: thousands of bins share a few dozen coefficients (docs/method.md)."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
-from gwcensus.config.schema import ModelConfig
-from gwcensus.data.samples import Binaries, Injections
 from gwcensus.physics.cosmology import named_cosmology
 from gwcensus.population.grid import MASS_AXES, Grid
+from gwcensus.population.injection_sums import FOLDS, InjectionSums
 from gwcensus.population.selection import CoefficientError, FitTest, Selection
 from gwcensus.population.selection_basis import SelectionBasis
 from gwcensus.population.selection_fit import Regression, Sums, chi_square_test, split_into_regions
 from gwcensus.population.support import Support
-from gwcensus.population.weights import bin_index, isotropic_weights
 from gwcensus.runtime.errors import InputError
 
 LEAST_P_VALUE = 1e-3
 _LEVELS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14)
-_FOLDS = 2
-# Injections crowd to one side of a wide spin bin, so the efficiency is fitted on narrower ones.
-_WIDEST_SPIN_BIN = {"chi_eff": 0.11, "chi_p": 0.26}
 
 
-def smooth_selection(injections: Injections, found: Binaries, support: Support, model: ModelConfig) -> Selection:
-    fine = replace(support, grid=_with_narrow_spin_bins(support.grid))
-    matrix = (fine.grid.mass_cells, -1)
+def smooth_selection(summed: InjectionSums) -> Selection:
+    injections, support, fine, model = summed.injections, summed.support, summed.fine, summed.model
     mergers = named_cosmology(model.cosmology).mergers_between(fine.edges("redshift"), model.kappa)
     exposure = injections.analysis_time * mergers
-    offset = (fine.isotropic_volume() * exposure).reshape(matrix)
-
-    index = bin_index(found, fine.grid)
-    weight = isotropic_weights(found, fine, model) * injections.analysis_time / injections.total_generated
-    weight *= offset.ravel()[index] > 0
-
-    def per_bin(values: np.ndarray) -> np.ndarray:
-        return np.bincount(index, values, fine.grid.size).reshape(matrix)
-
-    sums = Sums(per_bin(1.0 * (weight > 0)), per_bin(weight), per_bin(weight**2))
-    fold = np.random.default_rng(0).integers(_FOLDS, size=len(found))
-    folds = [per_bin(weight * (fold == k)) for k in range(_FOLDS)]
+    offset = (fine.isotropic_volume() * exposure).reshape(fine.grid.mass_cells, -1)
+    count, squares, *folds = (
+        v.reshape(offset.shape) * (offset > 0) for v in (summed.count, summed.squares, *summed.folds)
+    )
+    sums = Sums(count, np.sum(folds, axis=0), squares)
     regression, beta, test = _choose_fit(fine, offset, sums, folds)
     if test.p_value < LEAST_P_VALUE:
         raise InputError(
@@ -67,8 +53,8 @@ def _choose_fit(
         allowed_bins = np.count_nonzero(basis.mass[:, 0]) * len(basis.other)
         beta = regression.solve(sums.weight, basis.project(log_efficiency) / allowed_bins)
         log_efficiency = basis.expand(beta)
-        training = replace(regression, offset=offset * (1 - 1 / _FOLDS))
-        held_out = replace(regression, offset=offset / _FOLDS)
+        training = replace(regression, offset=offset * (1 - 1 / FOLDS))
+        held_out = replace(regression, offset=offset / FOLDS)
         score = sum(held_out.score(training.solve(sums.weight - fold, beta), fold) for fold in folds)
         test = chi_square_test(regression, beta, sums, regions)
         fits.append((score if test.p_value >= LEAST_P_VALUE else -np.inf, (regression, beta, test)))
@@ -99,14 +85,6 @@ def _coefficient_error(
     fine_other = basis.other.reshape([len(fine.edges[axis]) - 1 for axis in others] + [-1])
     other = _coarsen(fine_other, fine, grid, others) / _coarsen(np.ones_like(fine_other), fine, grid, others)
     return CoefficientError(basis.mass, other.reshape(-1, other.shape[-1]), root)
-
-
-def _with_narrow_spin_bins(grid: Grid) -> Grid:
-    edges = dict(grid.edges)
-    for axis in _WIDEST_SPIN_BIN.keys() & edges.keys():
-        parts = [np.linspace(a, b, int((b - a) / _WIDEST_SPIN_BIN[axis]) + 2) for a, b in pairwise(edges[axis])]
-        edges[axis] = np.unique(np.concatenate(parts))
-    return Grid(edges)
 
 
 def _coarsen(values: np.ndarray, fine: Grid, grid: Grid, axes: tuple[str, ...]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwcensus.config.schema import SamplerConfig
 from gwcensus.population.diagnostics import hyperparameter_draws
-from gwcensus.population.input_summary import NOTABLE_SHARE, describe_inputs
+from gwcensus.population.input_summary import NOTABLE_SHARE
 from gwcensus.population.sampler import Samples
 from gwcensus.population.segments import Problem
 
@@ -17,10 +17,10 @@ def quantiles(values: np.ndarray) -> dict[str, Any]:
     return dict(zip(("p05", "p50", "p95"), np.quantile(values, [0.05, 0.5, 0.95], axis=(0, 1)).tolist(), strict=True))
 
 
-def describe_fit(problem: Problem, samples: Samples, config: SamplerConfig) -> dict[str, Any]:
+def describe_fit(problem: Problem, samples: Samples, config: SamplerConfig, inputs: dict[str, Any]) -> dict[str, Any]:
+    """`inputs` is the description of the binned catalogue."""
     draws, grid, variance = samples.draws, problem.catalogue.grid, samples.variance
-    inputs = describe_inputs(problem.catalogue, problem.model)
-    shortfalls, notes = samples.convergence.shortfalls(config.target_ess), inputs.pop("notes")
+    shortfalls, notes = samples.convergence.shortfalls(config.target_ess), list(inputs["notes"])
     problems = [f"The variance limit cannot be met. {variance.explanation()}"] if variance.failed else []
     if shortfalls:
         reason = (
@@ -59,9 +59,10 @@ def describe_fit(problem: Problem, samples: Samples, config: SamplerConfig) -> d
             "event_variance": quantiles(draws["event_variance"]),
             "injection_variance": quantiles(draws["injection_variance"]),
             "max_variance": variance.limit if problem.model.penalised else None,
+            "variance_binds": variance.binding,
             "share_above_max_variance": variance.share_above,
         },
         "hyperparameters": {name: quantiles(values) for name, values in hyperparameter_draws(draws, grid).items()},
         "marginals": {a: {"edges": grid.edges[a].tolist(), **quantiles(draws[f"rate_{a}"])} for a in grid.axes},
-        **inputs,
+        **{key: value for key, value in inputs.items() if key not in ("notes", "problems")},
     }

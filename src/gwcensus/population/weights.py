@@ -1,13 +1,14 @@
 """Importance weights of samples under a rate density of 1, and their sums per bin."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from gwcensus.config.schema import ModelConfig
-from gwcensus.data.samples import Binaries, Events
-from gwcensus.physics import spin_prior
+from gwcensus.data.reduction import isotropic_density
+from gwcensus.data.samples import Binaries, Digest, Event
 from gwcensus.physics.cosmology import named_cosmology
 from gwcensus.population.grid import Grid
 from gwcensus.population.support import Support
@@ -28,22 +29,8 @@ def isotropic_weights(binaries: Binaries, support: Support, model: ModelConfig) 
 
 def flat_weights(binaries: Binaries, support: Support, model: ModelConfig, source: str) -> np.ndarray:
     """Weights to a rate density of 1 in every axis."""
-    weights, axes = isotropic_weights(binaries, support, model), support.grid.axes
-    if "chi_eff" in axes and "chi_p" in axes:
-        density = spin_prior.joint_density(binaries.chi_eff, binaries.chi_p, binaries.mass_ratio)
-    elif "chi_eff" in axes:
-        density = spin_prior.chi_eff_density(binaries.chi_eff, binaries.mass_ratio)
-    elif "chi_p" in axes:
-        density = spin_prior.chi_p_density(binaries.chi_p, binaries.mass_ratio)
-    else:
-        return weights
-    if not np.all(density > 0):
-        row = np.argmin(density)
-        raise InputError(
-            f"{source}: a sample has chi_eff = {binaries.chi_eff[row]:g} and chi_p = {binaries.chi_p[row]:g}, "
-            "where isotropic spins have no density. Use samples from a precessing analysis, or drop that row."
-        )
-    return weights / density
+    spins = isotropic_density(binaries.chi_eff, binaries.chi_p, binaries.mass_ratio, support.grid.axes, source)
+    return isotropic_weights(binaries, support, model) / spins
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +42,10 @@ class EventWeights:
     """
 
     names: list[str]
+    files: list[str]
     labels: list[str]
+    priors: list[str]
+    digests: list[str]
     samples: np.ndarray
     inside: np.ndarray
     sums: csr_array
@@ -71,31 +61,47 @@ class EventWeights:
         return np.nan_to_num(1 / self.samples)
 
 
-def bin_events(events: Events, support: Support, model: ModelConfig) -> EventWeights:
+def bin_events(events: Sequence[Event], support: Support, model: ModelConfig) -> EventWeights:
     grid, allowed = support.grid, support.volume.ravel() > 0
 
-    def bin_one(row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        event = events.members[row]
-        samples = event.samples[support.contains(event.samples)]
-        source = f"{events.source}, event {event.name}"
-        weights, index = flat_weights(samples, support, model, source), bin_index(samples, grid)
+    def bin_one(event: Event) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int, str]:
+        every = event.load()
+        every.require(grid.axes, event.source)
+        samples = every[support.contains(every)]
+        weights, index = flat_weights(samples, support, model, event.source), bin_index(samples, grid)
         weights *= allowed[index]
         if not weights.sum() > 0:
-            medians = (f"{a} {np.median(getattr(event.samples, a)):.3g}" for a in ("mass_1", "mass_2", "redshift"))
+            medians = (f"{a} {np.median(getattr(every, a)):.3g}" for a in ("mass_1", "mass_2", "redshift"))
             raise InputError(
-                f"{source}: no sample lies inside the grid and the model's limits (medians: {', '.join(medians)}). "
-                "Widen [grid], min_secondary_mass or max_redshift, or leave the event out."
+                f"{event.source}: no sample lies inside the grid and the model's limits "
+                f"(medians: {', '.join(medians)}). "
+                "Widen [grid], min_secondary_mass or max_redshift, or name the event in data.exclude."
             )
         weights /= weights.sum()
         bins, place = np.unique(index, return_inverse=True)
-        return bins, np.bincount(place, weights), np.bincount(place, weights**2), len(samples)
+        return (
+            bins,
+            np.bincount(place, weights),
+            np.bincount(place, weights**2),
+            len(every),
+            len(samples),
+            str(Digest().add(every)),
+        )
 
     named_cosmology(model.cosmology)  # built once, before the threads need it
-    bins, sums, squares, inside = zip(*map_threads(bin_one, range(len(events))), strict=True)
+    bins, sums, squares, counts, inside, digests = zip(*map_threads(bin_one, events), strict=True)
+    seen: dict[str, Event] = {}
+    for event, digest in zip(events, digests, strict=True):
+        if (first := seen.setdefault(digest, event)) is not event:
+            raise InputError(
+                f"{event.source}: its samples are those of {first.source}, so it is given twice. Keep one."
+            )
     pattern = np.concatenate(bins), np.cumsum([0, *map(len, bins)])
     sum_matrix, square_matrix = (
         csr_array((np.concatenate(rows), *pattern), shape=(len(events), grid.size)) for rows in (sums, squares)
     )
-    counts = np.array([len(event.samples) for event in events.members], float)
-    labels = [event.label for event in events.members]
-    return EventWeights(events.names, labels, counts, np.array(inside) / counts, sum_matrix, square_matrix)
+    names, files, labels, priors = ([getattr(e, key) for e in events] for key in ("name", "file", "label", "prior"))
+    samples = np.array(counts, float)
+    return EventWeights(
+        names, files, labels, priors, list(digests), samples, inside / samples, sum_matrix, square_matrix
+    )

@@ -1,132 +1,253 @@
-"""Figures of a finished fit, as Matplotlib objects. They need neither pyplot nor LaTeX."""
+"""The papers' figures, from a finished fit. docs/figures.md says which is which."""
 
-from itertools import combinations
+from collections.abc import Mapping, Sequence
+from itertools import combinations, pairwise
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from gwcensus.population.grid import LOGARITHMIC_AXES, Grid, coordinate
+from gwcensus.population.grid import LOGARITHMIC_AXES
+from gwcensus.population.headlines import usable_fractions
+from gwcensus.population.queries import Population
 from gwcensus.population.result import Result
+from gwcensus.population.shapes import js_divergence
+from gwcensus.report.panels import (
+    RATE_UNIT,
+    SYMBOLS,
+    Sheet,
+    colour,
+    draw_bands,
+    draw_histogram,
+    draw_plane,
+    label_axis,
+    plain,
+)
+from gwcensus.runtime.errors import InputError
 
-_SYMBOLS = {
-    "mass_1": "m_1",
-    "mass_2": "m_2",
-    "mass_ratio": "q",
-    "chi_eff": r"\chi_\mathrm{eff}",
-    "chi_p": r"\chi_p",
-    "redshift": "z",
+Parts = Mapping[str, Population]
+SPIN_PLANE, RATIO_PLANE = ("chi_eff", "chi_p"), ("mass_ratio", "chi_eff")
+_HEAVY_SLICES, _RATIO_SPLIT = (44, 55, 65, np.inf), 0.7
+# Boxes around the features of the 3-D paper's three subpopulations; it does not state its own.
+_SPIN_AND_RATIO_BOXES: dict[str, Mapping] = {
+    r"$0.6<q<0.8$, $\chi_\mathrm{eff}>0$": {"mass_ratio": (0.6, 0.8), "chi_eff": (0, 1)},
+    r"$q>0.8$, $|\chi_\mathrm{eff}|<0.1$": {"mass_ratio": (0.8, 1), "chi_eff": (-0.1, 0.1)},
+    r"$q<0.6$": {"mass_ratio": (0, 0.6)},
 }
-_BLUE, _ORANGE = "#0072B2", "#D55E00"
-_CONTOURS = {0.95: ":", 0.9: "--", 0.5: "-"}
-_DECADES = 4
 
 
-def _format_axis(panel: Axes, which: str, axis: str, grid: Grid) -> None:
-    ticks: Axis = getattr(panel, f"{which}axis")
-    if axis in LOGARITHMIC_AXES:
-        panel.set(**{f"{which}scale": "log"})
-        ticks.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ticks.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ticks.set_minor_formatter(NullFormatter())
-    unit = r"\ [M_\odot]" if axis in LOGARITHMIC_AXES else ""
-    panel.set(**{f"{which}label": f"${_SYMBOLS[axis]}{unit}$", f"{which}lim": tuple(grid.edges[axis][[0, -1]])})
+class NotApplicable(InputError):
+    """The fit lacks the axes or subpopulations that a figure needs."""
 
 
-def _draw_band(panel: Axes, result: Result, axis: str) -> None:
-    grid, rates = result.population.support.grid, result.trace[f"rate_{axis}"]
-    edges, symbol = grid.edges[axis], _SYMBOLS[axis]
-    if axis == "redshift":
-        values, title = rates.to_numpy(), r"$R(z)\ [\mathrm{Gpc^{-3}\,yr^{-1}}]$"
-    else:
-        values = (rates / result.trace["rate"]).to_numpy() / np.diff(edges)
-        title = f"$p({symbol})$" + (r" $[M_\odot^{-1}]$" if axis in LOGARITHMIC_AXES else "")
-    low, median, high = np.quantile(values, [0.05, 0.5, 0.95], axis=(0, 1))
-    panel.stairs(high, edges, baseline=low, fill=True, color=_BLUE, alpha=0.25)
-    panel.stairs(median, edges, baseline=None, color=_BLUE, linewidth=1.5)
-    if axis in (*LOGARITHMIC_AXES, "redshift"):
-        panel.set_yscale("log")
-    else:
-        panel.set_ylim(bottom=0)
-    panel.set_title(title, fontsize="medium")
-    _format_axis(panel, "x", axis, grid)
+def require(population: Population, *parameters: str) -> None:
+    if missing := [name for name in parameters if name not in population.parameters]:
+        raise NotApplicable(f"this figure needs {', '.join(missing)}; the fit has {', '.join(population.axes)}.")
 
 
-def _draw_plane(panel: Axes, result: Result, across: str, up: str) -> None:
-    grid = result.population.support.grid
-    x, y = grid.edges[across], grid.edges[up]
-    share = np.median(result.population.pdf(up, across), axis=(0, 1)) * np.outer(np.diff(y), np.diff(x))
-    density = share / np.outer(np.diff(coordinate(up, y)), np.diff(coordinate(across, x)))
-    density /= density.max()
-    panel.pcolormesh(x, y, np.ma.masked_equal(density, 0), norm=LogNorm(10.0**-_DECADES, 1), cmap="Blues")
-    if min(density.shape) > 1:
-        order = np.argsort(density, axis=None)[::-1]
-        enclosed = np.cumsum(share.flat[order]) / share.sum()
-        # Padded to the outer edges, so that contours do not stop at the last centre.
-        xs, ys = (np.r_[grid.edges[a][0], grid.midpoints(a), grid.edges[a][-1]] for a in (across, up))
-        for probability, style in _CONTOURS.items():
-            level = 0.999 * density.flat[order[np.searchsorted(enclosed, probability)]]
-            if level > density.min():
-                panel.contour(
-                    xs,
-                    ys,
-                    np.pad(density, 1, "edge"),
-                    [level],
-                    colors=_ORANGE,
-                    linestyles=style,
-                    linewidths=1.2,
-                )
-    _format_axis(panel, "x", across, grid)
-    _format_axis(panel, "y", up, grid)
+def shape_axes(population: Population) -> list[str]:
+    """The axes other than redshift."""
+    if not (axes := [axis for axis in population.axes if axis != "redshift"]):
+        raise NotApplicable("this figure needs a mass or a spin axis.")
+    return axes
 
 
-def _mark_if_untrusted(figure: Figure, result: Result) -> Figure:
-    if not result.trusted:
-        figure.suptitle("NOT TO BE TRUSTED", color=_ORANGE, weight="bold")
-    return figure
+def conditional_axes(population: Population) -> list[str]:
+    """Those whose distribution is shown within mass ranges."""
+    return [axis for axis in shape_axes(population) if axis != "mass_1"] or ["mass_1"]
 
 
-def marginals_figure(result: Result) -> Figure:
+def named_parts(result: Result, parts: Parts | None) -> dict[str, Population]:
+    chosen = result.subpopulations if parts is None else parts
+    if not chosen:
+        raise NotApplicable("this figure needs [subpopulations] in the configuration, or `parts`.")
+    return {plain(name): part for name, part in chosen.items()}
+
+
+def _occupied(whole: Population, boxes: Mapping[str, Mapping]) -> dict[str, Population | None]:
+    parts: dict[str, Population | None] = dict.fromkeys(boxes)
+    for name, box in boxes.items():
+        try:
+            parts[name] = part if (part := whole.where(**box)).region.matrix().nnz else None
+        except InputError:
+            continue
+    return parts
+
+
+def _ratio_halves(whole: Population) -> dict[str, Population | None]:
+    halves = {f"$q<{_RATIO_SPLIT}$": (0, _RATIO_SPLIT), f"$q>{_RATIO_SPLIT}$": (_RATIO_SPLIT, 1)}
+    return _occupied(whole, {name: {"mass_ratio": limits} for name, limits in halves.items()})
+
+
+def plane_sheet(
+    rows: Sequence[Sequence[tuple[str, Population | None, tuple[str, str]]]], trusted: bool, uncertainty: bool
+) -> Figure:
+    """Panels of (title, population, axes)."""
+    if not any(part for row in rows for _, part, _ in row):
+        raise NotApplicable("this figure needs two axes, and ranges that the grid covers.")
+    sheet = Sheet(len(rows), max(map(len, rows)), trusted=trusted)
+    for row, panels in enumerate(rows):
+        for column, (title, part, axes) in enumerate(panels):
+            if part:
+                draw_plane(sheet.panel(row, column, title), part, *axes, uncertainty=uncertainty)
+    return sheet.finish(planes=True, uncertainty=uncertainty)
+
+
+def marginals(result: Result, *, uncertainty: bool = False) -> Figure:
     """One-axis distributions with 90% bands, and the median of each pair with 50, 90 and 95% contours."""
-    axes = result.population.axes
-    side = 2.5 * len(axes) + 0.8
-    figure = Figure(figsize=(side, side), layout="constrained")
-    cells = figure.add_gridspec(len(axes), len(axes))
+    population, axes = result.population, shape_axes(result.population)
+    sheet = Sheet(len(axes), len(axes), trusted=result.trusted)
     for index, axis in enumerate(axes):
-        _draw_band(figure.add_subplot(cells[index, index]), result, axis)
-    planes = list(combinations(enumerate(a for a in axes if a != "redshift"), 2))
-    for (column, across), (row, up) in planes:
-        _draw_plane(panel := figure.add_subplot(cells[row, column]), result, across, up)
-    if planes:
-        key = figure.add_subplot(cells[0, -1])
-        key.set_axis_off()
-        label = "median density / its peak\n(per ln mass)"
-        figure.colorbar(
-            panel.collections[0],
-            key.inset_axes((0.05, 0.3, 0.9, 0.07)),
-            orientation="horizontal",
-            label=label,
+        draw_bands(sheet.panel(index, index), [population], axis)
+    for (column, across), (row, up) in combinations(enumerate(axes), 2):
+        draw_plane(sheet.panel(row, column), population, across, up, uncertainty=uncertainty)
+    return sheet.finish(planes=len(axes) > 1, uncertainty=uncertainty)
+
+
+def mass_spectra(result: Result) -> Figure:
+    """The rate against each mass, and the primary mass's distribution at different mass ratios and spins."""
+    population = result.population
+    require(population, "mass_1")
+    masses = [name for name in LOGARITHMIC_AXES if name in population.parameters]
+    parts = {name: part for name, part in _occupied(population, _SPIN_AND_RATIO_BOXES).items() if part}
+    sheet = Sheet(1, len(masses) + bool(parts), trusted=result.trusted)
+    for column, axis in enumerate(masses):
+        draw_bands(sheet.panel(0, column, "all mergers"), [population], axis, rate=True, colours=["black"])
+    for index, name in enumerate(parts):
+        sheet.key(name, color=colour(index))
+    if parts:
+        draw_bands(sheet.panel(0, len(masses)), list(parts.values()), "mass_1")
+    return sheet.finish()
+
+
+def conditionals(result: Result, parts: Parts | None = None) -> Figure:
+    """Each subpopulation's distributions, above the Jensen-Shannon divergence of each pair beside the prior's."""
+    chosen, axes = named_parts(result, parts), conditional_axes(result.population)
+    pairs = list(combinations(range(len(chosen)), 2))[:15]
+    sheet = Sheet(1 + bool(pairs), len(axes), trusted=result.trusted, stretch=1.2)
+    for index, name in enumerate(chosen):
+        sheet.key(f"{index + 1}: {name}", color=colour(index))
+    for column, axis in enumerate(axes):
+        draw_bands(sheet.panel(0, column), list(chosen.values()), axis)
+        if not pairs:
+            continue
+        panel = sheet.panel(1, column)
+        for whole, tint, shift in ((result.population, "black", -0.13), (result.prior, "0.65", 0.13)):
+            pdfs = [whole.select(part).pdf(axis) for part in chosen.values()]
+            low, median, high = np.quantile(
+                [js_divergence(pdfs[i], pdfs[j]) for i, j in pairs], [0.05, 0.5, 0.95], axis=(1, 2)
+            )
+            panel.errorbar(
+                np.arange(len(pairs)) + shift, median, (median - low, high - median), fmt="o", color=tint, markersize=3
+            )
+            sheet.key("posterior" if shift < 0 else "prior", color=tint, marker="o", markersize=3)
+        panel.set_xticks(range(len(pairs)), [f"{i + 1}-{j + 1}" for i, j in pairs])
+        panel.set(xlabel="pair", ylabel=f"JS divergence in ${SYMBOLS[axis]}$ [bits]", ylim=(0, None))
+    return sheet.finish()
+
+
+def planes(result: Result, parts: Parts | None = None, *, uncertainty: bool = False) -> Figure:
+    """Each pair of the other axes, within each subpopulation."""
+    chosen, pairs = named_parts(result, parts), combinations(conditional_axes(result.population), 2)
+    return plane_sheet(
+        [[(name, part, pair) for name, part in chosen.items()] for pair in pairs], result.trusted, uncertainty
+    )
+
+
+def spin_planes_by_mass(result: Result, edges: Sequence[float] = _HEAVY_SLICES, *, uncertainty: bool = False) -> Figure:
+    """chi_eff against chi_p in slices of primary mass, and over all the slices."""
+    require(result.population, "mass_1", *SPIN_PLANE)
+    top = result.support.edges("mass_1")[-1]
+    ranges = [(low, min(high, top)) for low, high in (*pairwise(edges), (edges[0], edges[-1])) if low < top]
+    parts = _occupied(result.population, {rf"${a:g}<m_1/M_\odot<{b:g}$": {"mass_1": (a, b)} for a, b in ranges})
+    return plane_sheet([[(name, part, SPIN_PLANE) for name, part in parts.items()]], result.trusted, uncertainty)
+
+
+def spin_planes_by_ratio(result: Result, parts: Parts | None = None, *, uncertainty: bool = False) -> Figure:
+    """chi_eff against chi_p within each subpopulation, at low and at high mass ratio."""
+    require(result.population, "mass_ratio", *SPIN_PLANE)
+    halves = {name: list(_ratio_halves(part).items()) for name, part in named_parts(result, parts).items()}
+    rows = [
+        [(f"{name}, {pair[side][0]}", pair[side][1], SPIN_PLANE) for name, pair in halves.items()] for side in (0, 1)
+    ]
+    return plane_sheet(rows, result.trusted, uncertainty)
+
+
+def ratio_and_spin(result: Result, parts: Parts | None = None) -> Figure:
+    """Mass ratio against chi_eff, chi_eff at low and high mass ratio, and Pearson's coefficient beside the prior's."""
+    population = result.population
+    require(population, *RATIO_PLANE)
+    chosen = {**(named_parts(result, parts) if parts or result.subpopulations else {}), "all mergers": population}
+    sheet = Sheet(3, len(chosen), trusted=result.trusted)
+    for column, (name, part) in enumerate(chosen.items()):
+        draw_plane(sheet.panel(0, column, name), part, *RATIO_PLANE)
+        halves = {label: (half, colour(i)) for i, (label, half) in enumerate(_ratio_halves(part).items()) if half}
+        draw_bands(
+            sheet.panel(1, column),
+            [half for half, _ in halves.values()],
+            "chi_eff",
+            colours=[c for _, c in halves.values()],
         )
-        for probability, style in reversed(_CONTOURS.items()):
-            key.plot([], [], style, color=_ORANGE, label=f"{probability:.0%} of mergers")
-        key.legend(loc="upper center", frameon=False)
-    return _mark_if_untrusted(figure, result)
+        panel, label = sheet.panel(2, column), r"Pearson's $\rho(q, \chi_\mathrm{eff})$"
+        draw_histogram(
+            panel, result.prior.select(part).correlation(*RATIO_PLANE), (-1, 1), label, color="0.6", linestyle="--"
+        )
+        draw_histogram(panel, part.correlation(*RATIO_PLANE), (-1, 1), label, color="black")
+        for label, (_, tint) in halves.items():
+            sheet.key(label, color=tint)
+    sheet.key("posterior", color="black")
+    sheet.key("prior", color="0.6", linestyle="--")
+    return sheet.finish(planes=True)
 
 
-def traces_figure(result: Result) -> Figure:
+def fractions(result: Result, parts: Parts | None = None, boxes: Mapping[str, Mapping] | None = None) -> Figure:
+    """The posterior of the share of each subpopulation in each box, beside the prior's."""
+    chosen, boxes = named_parts(result, parts), boxes or usable_fractions(result.population)
+    if not boxes:
+        raise NotApplicable("this figure needs chi_eff or the mass ratio.")
+    sheet = Sheet(1, len(boxes), trusted=result.trusted, stretch=1.5)
+    for column, (label, box) in enumerate(boxes.items()):
+        panel, label = sheet.panel(0, column), f"share with {plain(label)}"
+        for index, (name, part) in enumerate(chosen.items()):
+            draw_histogram(panel, part.fraction(**box), (0, 1), label, color=colour(index))
+            draw_histogram(
+                panel,
+                result.prior.select(part).fraction(**box),
+                (0, 1),
+                label,
+                color=colour(index),
+                linestyle=":",
+                linewidth=0.8,
+            )
+            sheet.key(name, color=colour(index))
+    sheet.key("prior", color="0.4", linestyle=":")
+    return sheet.finish(shaded=False)
+
+
+def evolution(result: Result) -> Figure:
+    """The rate at the centre of each redshift bin."""
+    if "redshift" not in result.support.grid.axes:
+        raise NotApplicable("this figure needs a redshift axis.")
+    sheet, edges = Sheet(1, 1, trusted=result.trusted, stretch=2), result.support.edges("redshift")
+    panel, band = sheet.panel(0, 0), result.summary["marginals"]["redshift"]
+    panel.stairs(band["p95"], edges, baseline=band["p05"], fill=True, color=colour(0), alpha=0.22)
+    panel.stairs(band["p50"], edges, baseline=None, color=colour(0), linewidth=1.5)
+    panel.set(yscale="log", ylabel=f"$R(z)$ $[{RATE_UNIT}]$")
+    label_axis(panel, "x", "redshift", edges[[0, -1]])
+    sheet.key("median and 90% band", color=colour(0))
+    return sheet.finish(shaded=False)
+
+
+def traces(result: Result) -> Figure:
     """Every chain's hyperparameters, total rate and Monte Carlo variance."""
     names = [*result.summary["hyperparameters"], "rate", "variance"]
-    rows = -(-len(names) // 2)
-    figure = Figure(figsize=(10.8, 1.5 * rows + 0.4))
-    figure.subplots_adjust(0.06, 0.4 / rows, 0.99, 1 - 0.35 / rows, wspace=0.14, hspace=0.65)
+    sheet = Sheet(-(-len(names) // 4), 4, trusted=result.trusted)
     for index, name in enumerate(names):
-        panel = figure.add_subplot(rows, 2, index + 1)
-        panel.plot(result.trace[name].to_numpy().T, linewidth=0.4, alpha=0.7)
-        panel.set_title(name, fontsize="medium")
-        panel.set(xmargin=0, xlabel="draw" if index >= len(names) - 2 else "")
+        panel = sheet.panel(*divmod(index, 4), name)
+        for chain, values in enumerate(result.trace[name].to_numpy()):
+            panel.plot(values, color=colour(chain), linewidth=0.4, alpha=0.7, rasterized=True)
+        panel.set(xmargin=0, xlabel="draw")
+    sheet.key("one colour to a chain", color=colour(0))
     if (limit := result.summary["diagnostics"]["max_variance"]) is not None:
         panel.axhline(limit, color="black", linestyle="--", linewidth=1)
-    return _mark_if_untrusted(figure, result)
+        sheet.key("variance limit", color="black", linestyle="--")
+    return sheet.finish(shaded=False)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 
@@ -65,15 +66,30 @@ def fit_text(summary: Mapping[str, Any]) -> str:
     return "\n".join([*lines, *_table(fit_rows(summary)), *_paragraphs("Note", summary["notes"])])
 
 
+def _event_cells(event: Mapping[str, Any]) -> list[str]:
+    counted = ["", ""] if event["samples"] is None else [str(event["samples"]), f"{event['share_inside']:.0%}"]
+    return [
+        event["name"],
+        *counted,
+        f"{event['effective_samples']:.0f}",
+        event["label"],
+        event["prior"],
+        Path(event["file"]).name,
+    ]
+
+
 def inspection_text(summary: Mapping[str, Any]) -> str:
-    width = max(len("event"), *(len(event["name"]) for event in summary["per_event"]))
-    lines = [f"{'event':<{width}}  samples  inside  effective"]
-    for event in summary["per_event"]:
-        counted = "" if event["samples"] is None else f"{event['samples']:>7}  {event['share_inside']:>6.0%}"
-        lines.append(f"{event['name']:<{width}}  {counted:>15}  {event['effective_samples']:>9.0f}")
+    header = ["event", "samples", "inside", "effective", "label", "prior", "file"]
+    rows = [header, *map(_event_cells, summary["per_event"])]
+    widths = [max(len(row[column]) for row in rows) for column in range(len(header))]
+    lines = [
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<>>><<<", widths, strict=True)).rstrip()
+        for row in rows
+    ]
     rough = summary["rough_variance"]
     variance = {
         "Variance of ln L": f"roughly {rough['events']:.2f} from events and {rough['injections']:.2f} from injections"
     }
-    notes = _paragraphs("Note", summary["notes"]) or ["Nothing found that would spoil a fit."]
+    notes = _paragraphs("A fit will refuse this", summary["problems"]) + _paragraphs("Note", summary["notes"])
+    notes = notes or ["Nothing found that would spoil a fit."]
     return "\n".join([*lines, "", *_table(input_rows(summary) | variance), *notes])

@@ -34,9 +34,10 @@ class Interrupted(KeyboardInterrupt):
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of an error message: the nearest choice, or else all of them."""
-    options = list(choices)
-    nearest = difflib.get_close_matches(word.lower(), options, n=1, cutoff=0.5)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(options)}."
+    options = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), options, n=1, cutoff=0.5):
+        return f"Did you mean {options[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(list(options.values())[:30])}{', ...' if len(options) > 30 else '.'}"
 
 
 def check_format_version(source: object, found: int, newest: int) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from gwcensus.runtime.errors import StorageError
+from gwcensus.runtime.errors import InputError, StorageError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -18,8 +18,10 @@ def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno is None:  # not the system's, but a library's complaint about something being read
+            raise
         raise StorageError(
-            f"cannot write {path}: {error.strerror or error}. Everything saved before is intact. "
+            f"cannot write {path}: {error.strerror}. Everything saved before is intact. "
             "Free some space or mend the permissions, then run the same command again."
         ) from error
 
@@ -37,6 +39,26 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def make_folder(folder: Path) -> Path:
+    with writing_to(folder := folder.expanduser()):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def locked(folder: Path, if_taken: str) -> Iterator[None]:
+    """Make a folder and hold it against other processes. The system releases it however this one ends."""
+    from filelock import FileLock, Timeout
+
+    with writing_to(make_folder(folder)):
+        try:
+            lock = FileLock(folder / "lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"{folder}: {if_taken}.") from None
+    with lock:
+        yield
 
 
 def write_text(path: Path, text: str) -> None:

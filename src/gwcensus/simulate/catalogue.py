@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gwcensus.data.samples import COLUMNS, Events, Injections
+from gwcensus.data.columns import COLUMNS
 from gwcensus.physics.cosmology import Cosmology, named_cosmology
 from gwcensus.population.grid import Grid
 from gwcensus.runtime.machine import map_threads
@@ -20,10 +20,10 @@ _FAIR_DRAWS = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class MockCatalogue:
-    """`posteriors` and `found` are in the file layout; `detected` holds each event's true parameters."""
+    """`posteriors` and `injections` are in the file layout; `detected` holds each event's true parameters."""
 
     posteriors: dict[str, np.ndarray]
-    found: dict[str, Any]
+    injections: dict[str, Any]
     detected: dict[str, np.ndarray]
     fair_draws: Sources
 
@@ -32,13 +32,9 @@ class MockCatalogue:
         return [f"mock_{row:04d}" for row in range(len(self.posteriors["prior"]))]
 
     @property
-    def events(self) -> Events:
-        rows = enumerate(self.names)
-        return Events.from_tables({name: {k: v[row] for k, v in self.posteriors.items()} for row, name in rows})
-
-    @property
-    def injections(self) -> Injections:
-        return Injections.from_table(self.found)
+    def events(self) -> dict[str, dict[str, np.ndarray]]:
+        """A table for each event, as `fit` takes them."""
+        return {name: {k: v[row] for k, v in self.posteriors.items()} for row, name in enumerate(self.names)}
 
     def true_marginals(self, grid: Grid) -> dict[str, np.ndarray]:
         """The rate at z = 0 in each bin of each mass and spin axis."""

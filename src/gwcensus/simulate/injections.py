@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import RegularGridInterpolator
 
-from gwcensus.data.samples import COLUMNS, ISOTROPIC_SPIN_DENSITY
+from gwcensus.data.columns import COLUMNS
+from gwcensus.data.reduction import ISOTROPIC_SPIN_DENSITY
 from gwcensus.physics.cosmology import Cosmology
 from gwcensus.physics.spins import effective_spins
 from gwcensus.simulate import detector

@@ -5,28 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwcensus.data.samples import SPIN_COLUMNS, Table, checked_columns
-from gwcensus.physics.spins import effective_spins, largest_chi_eff
+from gwcensus.data.columns import Table, require_columns, standardised
+from gwcensus.data.synthesis import Sources, read_sources
+from gwcensus.physics.spins import largest_chi_eff
 from gwcensus.runtime.errors import InputError
 
 MASS_RANGE, MIN_SECONDARY_MASS, MIN_MASS_RATIO = (5.0, 200.0), 3.0, 0.1
 
 
-class Sources(NamedTuple):
-    mass_1: np.ndarray
-    mass_ratio: np.ndarray
-    chi_eff: np.ndarray
-    chi_p: np.ndarray
-
-    def take(self, rows: np.ndarray | slice) -> "Sources":
-        return Sources(*(values[rows] for values in self))
-
-    def possible(self) -> np.ndarray:
-        """Which rows are physical, and inside the region that mock injections and grids cover."""
-        m, q, chi_eff, chi_p = self
-        inside = (m >= MASS_RANGE[0]) & (m <= MASS_RANGE[1]) & (m * q >= MIN_SECONDARY_MASS)
-        inside &= (q >= MIN_MASS_RATIO) & (q <= 1) & (chi_p >= 0) & (chi_p <= 1)
-        return inside & (np.abs(chi_eff) <= largest_chi_eff(chi_p.clip(0, 1), q.clip(MIN_MASS_RATIO)) + 1e-12)
+def possible(sources: Sources) -> np.ndarray:
+    """Which rows are physical, and inside the region that mock injections and grids cover."""
+    m, q, chi_eff, chi_p = sources
+    inside = (m >= MASS_RANGE[0]) & (m <= MASS_RANGE[1]) & (m * q >= MIN_SECONDARY_MASS)
+    inside &= (q >= MIN_MASS_RATIO) & (q <= 1) & (chi_p >= 0) & (chi_p <= 1)
+    return inside & (np.abs(chi_eff) <= largest_chi_eff(chi_p.clip(0, 1), q.clip(MIN_MASS_RATIO)) + 1e-12)
 
 
 Population = Callable[[np.random.Generator, int], Sources]
@@ -58,7 +50,7 @@ def _mixture(*components: _Component) -> Population:
             log_mass, q, chi_eff, chi_p = rng.normal(chosen[..., 0], chosen[..., 1]).T
             trial = Sources(np.exp(log_mass), q, chi_eff + slopes[member[missing]] * (q - 1), chi_p)
             columns[:, missing] = trial
-            missing = missing[~trial.possible()]
+            missing = missing[~possible(trial)]
         return Sources(*columns)
 
     return draw
@@ -81,19 +73,16 @@ BUILT_IN: dict[str, Population] = {
 
 def from_samples(table: Table, source: str) -> Population:
     """Resample a user's binaries, by their `weight` column if there is one."""
-    spins = ("chi_eff", "chi_p") if "chi_p" in table or "a_1" not in table else SPIN_COLUMNS
-    c = checked_columns(table, ["mass_1", "mass_ratio", *spins, *(["weight"] if "weight" in table else [])], source)
-    if spins == SPIN_COLUMNS:
-        c["chi_eff"], c["chi_p"] = effective_spins(c["mass_ratio"], *(c[name] for name in SPIN_COLUMNS))
-    sources = Sources(*(c[name] for name in Sources._fields))
-    outside = np.flatnonzero(~sources.possible())
+    columns = standardised(table, source)
+    sources, weight = read_sources(columns, source)
+    require_columns(
+        [name for name, values in sources._asdict().items() if not np.isnan(values[0])], Sources._fields, source
+    )
+    outside = np.flatnonzero(~possible(sources))
     if len(outside):
         raise InputError(
             f"{source}: the binary at index {outside[0]} ({len(outside)} in all) is outside what mocks cover: mass_1 "
             f"from {MASS_RANGE[0]:g} to {MASS_RANGE[1]:g}, mass_2 from {MIN_SECONDARY_MASS:g}, mass_ratio from "
             f"{MIN_MASS_RATIO:g}, and spins that two black holes can have. Remove such rows."
         )
-    weight = c.get("weight", np.ones(len(sources.mass_1)))
-    if not weight.any():
-        raise InputError(f"{source}: every weight is zero. Give positive weights, or remove the column.")
     return lambda rng, count: sources.take(rng.choice(len(weight), count, p=weight / weight.sum()))

@@ -5,7 +5,8 @@ That prior is flat in detector-frame masses, Euclidean in distance, and isotropi
 
 import numpy as np
 
-from gwcensus.data.samples import ISOTROPIC_SPIN_DENSITY
+from gwcensus.data.priors import SamplingPrior
+from gwcensus.data.reduction import ISOTROPIC_SPIN_DENSITY
 from gwcensus.physics.cosmology import Cosmology
 from gwcensus.physics.masses import chirp_mass, symmetric_mass_ratio
 from gwcensus.physics.spins import effective_spins
@@ -62,7 +63,6 @@ def posterior_samples(
     mass_1, q, distance, a_1, a_2, cos_tilt_1, cos_tilt_2 = np.hstack([rows for rows, _ in batches])[:, chosen]
     redshift = cosmology.redshift(distance)
     mass_1 = mass_1 / (1 + redshift)
-    distance_prior = distance**2 * cosmology.luminosity_distance_slope(redshift)
     return {
         "mass_1": mass_1,
         "mass_ratio": q,
@@ -71,5 +71,5 @@ def posterior_samples(
         "a_2": a_2,
         "cos_tilt_1": cos_tilt_1,
         "cos_tilt_2": cos_tilt_2,
-        "prior": mass_1 * (1 + redshift) ** 2 * distance_prior * ISOTROPIC_SPIN_DENSITY,
+        "prior": SamplingPrior("euclidean").density(mass_1, q, redshift, cosmology) * ISOTROPIC_SPIN_DENSITY,
     }

@@ -2,28 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
-
-import numpy as np
+from typing import Any, Self
 
 from gwcensus.config.files import locate
 from gwcensus.config.schema import Config
-from gwcensus.data.columns import event_files, read_events, read_injections
-from gwcensus.data.gppop import GppopInput, read_gppop
-from gwcensus.data.samples import Events, Injections, Table
+from gwcensus.data.gppop import read_gppop
 from gwcensus.population.binned import bin_catalogue, from_gppop
 from gwcensus.population.grid import Grid
+from gwcensus.population.input_summary import describe_inputs
 from gwcensus.population.prior import Prior
 from gwcensus.population.segments import Problem
+from gwcensus.population.subpopulations import usable_subpopulations
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import sha256
 from gwcensus.runtime.machine import available_cores, map_threads, total_memory
-
-EventsSource = Events | Mapping[str, Table] | Sequence[Table] | None
-InjectionsSource = Injections | Table | None
+from gwcensus.workflows.sources import EventsSource, InjectionsSource, Sources, read_sources
 
 MAX_BINS = 4_000_000
 _BYTES_PER_PROCESS, _BYTES_PER_BIN = 5e8, 600
@@ -35,45 +30,38 @@ def chain_processes(config: Config) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """A configuration with its data: samples and injections, or gppop's sums."""
+    """A configuration with its binned data. `sources` is None for gppop's binned input."""
 
     config: Config
-    grid: Grid
-    data: tuple[Events, Injections] | GppopInput
-    files: tuple[Path, ...]
+    problem: Problem
+    sources: Sources | None
+    files: list[Path]
 
     @classmethod
     def read(cls, config: Config, events: EventsSource = None, injections: InjectionsSource = None) -> Self:
-        """Data given in memory take the place of the configuration's files."""
-        paths = {key: locate(path) for key, path in config.data if path is not None}
-        if config.grid is None:
+        if config.data.binned:
             if events is not None or injections is not None:
                 raise InputError("data.binned cannot be combined with events or injections. Remove one.")
-            binned = read_gppop(paths["binned"])
-            return cls(config, _affordable(Grid(binned.edges), config), binned, (paths["binned"],))
-        grid, files = _affordable(Grid.from_config(config.grid), config), []
-        for key, given in (("events", events), ("injections", injections)):
-            if given is None and key not in paths:
-                raise InputError(f"data.{key} is missing. Give its path under [data].")
-        if events is None:
-            files += event_files(paths["events"], paths.get("injections"))
-            events = read_events(files)
-        elif not isinstance(events, Events):
-            events = Events.from_tables(events)
-        if injections is None:
-            files.append(paths["injections"])
-            injections = read_injections(paths["injections"])
-        elif not isinstance(injections, Injections):
-            injections = Injections.from_table(injections)
-        return cls(config, grid, (events, injections), tuple(files))
+            binned = read_gppop(path := locate(config.data.binned))
+            grid = _affordable(Grid(binned.edges), config)
+            catalogue, model = from_gppop(binned, config.model, sha256(path))
+            prior = Prior.build(grid, config.prior, model.kernel, binned.log_length_scales)
+            return cls(config, Problem(catalogue, prior, model), None, [path])
+        assert config.grid is not None
+        grid = _affordable(Grid.from_config(config.grid), config)
+        prior, sources = Prior.build(grid, config.prior, config.model.kernel), read_sources(config, events, injections)
+        catalogue = bin_catalogue(sources.events, sources.injections, grid, config.model)
+        return cls(config, Problem(catalogue, prior, config.model), sources, sources.files)
 
-    def problem(self) -> Problem:
-        config, stated = self.config, {}
-        if isinstance(self.data, GppopInput):
-            (catalogue, model), stated = from_gppop(self.data, config.model), self.data.log_length_scales
-        else:
-            catalogue, model = bin_catalogue(*self.data, self.grid, config.model), config.model
-        return Problem(catalogue, Prior.build(self.grid, config.prior, model.kernel, stated), model)
+    def describe(self) -> dict[str, Any]:
+        description = describe_inputs(self.problem.catalogue, self.problem.model)
+        left_out = description["left_out"] = self.sources.left_out if self.sources else []
+        description["problems"] = self.sources.mismatches if self.sources else []
+        if left_out:
+            more = f" and {len(left_out) - 30} more" if len(left_out) > 30 else ""
+            description["notes"].append(f"Not in the chosen list, and left out: {', '.join(left_out[:30])}{more}.")
+        description["notes"] += usable_subpopulations(self.config.subpopulations, self.problem.catalogue.grid)[1]
+        return description
 
     def checksums(self) -> dict[str, str]:
         """The SHA-256 of each input file."""
@@ -85,21 +73,8 @@ class Analysis:
         Settings at their defaults are left out, so that a new key does not change it.
         """
         settings = self.config.model_dump(exclude={"data": True, "model": {"selection"}}, exclude_defaults=True)
-        if isinstance(self.data, GppopInput):
-            return hashlib.sha256(json.dumps([settings, sha256(self.files[0])], sort_keys=True).encode()).hexdigest()
-        events, injections = self.data
-        described = [
-            settings,
-            self.config.model.selection,
-            events.names,
-            injections.total_generated,
-            injections.analysis_time,
-        ]
-        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
-        for samples in (*(event.samples for event in events.members), injections.samples):
-            for column in samples.columns().values():
-                digest.update(np.ascontiguousarray(column).data)
-        return digest.hexdigest()
+        described = [settings, self.problem.model.selection, self.problem.catalogue.digest]
+        return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
 
 
 def _affordable(grid: Grid, config: Config) -> Grid:

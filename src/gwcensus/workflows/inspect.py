@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from gwcensus.config.files import ConfigSource, load_config
-from gwcensus.population.input_summary import describe_inputs, variance_outlook
-from gwcensus.workflows.analysis import Analysis, EventsSource, InjectionsSource
+from gwcensus.population.input_summary import variance_outlook
+from gwcensus.workflows.analysis import Analysis
+from gwcensus.workflows.sources import EventsSource, InjectionsSource
 
 
 def inspect(
@@ -14,11 +15,14 @@ def inspect(
     events: EventsSource = None,
     injections: InjectionsSource = None,
     grid: Mapping[str, Any] | None = None,
+    as_published: bool = False,
 ) -> dict[str, Any]:
     """What `gwcensus inspect --json` prints. The arguments are those of `fit`."""
-    settings = load_config(config, grid=grid, own_data=events is not None or injections is not None)
-    catalogue, _, model = Analysis.read(settings, events, injections).problem()
-    description = describe_inputs(catalogue, model)
+    own_data = events is not None or injections is not None
+    analysis = Analysis.read(
+        load_config(config, grid=grid, own_data=own_data, as_published=as_published), events, injections
+    )
+    description, (catalogue, _, model) = analysis.describe(), analysis.problem
     description["rough_variance"], warnings = variance_outlook(catalogue, model)
     description["notes"] += warnings
     return description

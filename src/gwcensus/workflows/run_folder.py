@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from gwcensus.population.result import RESULT_FILE, Result
+from gwcensus.population.result import INPUTS_FILE, RESULT_FILE, Result
 from gwcensus.runtime.errors import InputError, check_format_version
-from gwcensus.runtime.files import PARTIAL_SUFFIX, write_text, writing_to
+from gwcensus.runtime.files import PARTIAL_SUFFIX, locked, write_text
 
 CHECKPOINT_VERSION = 1
 
@@ -27,7 +25,7 @@ class RunFolder:
         )
         self.config, self.inputs, self.checkpoint = (
             path / "config.toml",
-            path / "inputs.h5",
+            path / INPUTS_FILE,
             path / "checkpoint",
         )
         self._owner = self.checkpoint / "analysis.json"
@@ -58,15 +56,7 @@ class RunFolder:
 
         Yields whether there are draws to resume from. Even `overwrite` keeps those of this same analysis.
         """
-        with writing_to(self.path):
-            self.checkpoint.mkdir(parents=True, exist_ok=True)
-            try:
-                lock = FileLock(self.checkpoint / "lock").acquire(blocking=False)
-            except Timeout:
-                raise InputError(
-                    f"{self.path}: another fit is running there. Wait, or choose another folder."
-                ) from None
-        with lock:
+        with locked(self.checkpoint, "another fit is running there. Wait, or choose another folder"):
             if overwrite and not self._is_own_checkpoint():
                 for path in (self.result, self._owner, self.summary, self.report, *self._checkpoint_files()):
                     path.unlink(missing_ok=True)

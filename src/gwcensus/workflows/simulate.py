@@ -3,22 +3,20 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import tomli_w
 
 from gwcensus.config.files import load_config
-from gwcensus.data.columns import write_columns
-from gwcensus.data.samples import Table
+from gwcensus.data.columns import Table
+from gwcensus.data.hdf5 import write_columns
 from gwcensus.data.tables import read_table
 from gwcensus.population.grid import Grid
 from gwcensus.runtime.errors import InputError, suggest
-from gwcensus.runtime.files import write_text, writing_to
+from gwcensus.runtime.files import make_folder, write_text, writing_to
 from gwcensus.simulate import populations
 from gwcensus.simulate.catalogue import KAPPA, RATE, MockCatalogue, mock_catalogue
 
 MAX_EVENTS, MAX_ROWS = 100_000, 50_000_000
 _FILES = ("posteriors.h5", "injections.h5", "truth.h5", "truth.json", "analysis.toml")
-_PAPER_MASS_AXIS = {"log": [5, 200], "bins": 24}
 
 
 def write_mock(
@@ -45,8 +43,7 @@ def write_mock(
         raise InputError(f"{folder}: it holds {taken[0]} already. Choose another folder, or pass --overwrite.")
     mock = mock_catalogue(_population(population), events=events, samples=samples, injections=injections, seed=seed)
 
-    settings = load_config().model_dump(include={"grid"}, exclude_none=True)
-    settings["grid"]["mass_1"] = _PAPER_MASS_AXIS
+    settings = load_config("gwtc-5-4d").model_dump(include={"grid", "subpopulations"}, exclude_none=True)
     settings = {"data": {"events": _FILES[0], "injections": _FILES[1]}, **settings, "model": {"kappa": KAPPA}}
     grid_config = load_config(settings).grid
     assert grid_config is not None
@@ -54,18 +51,16 @@ def write_mock(
     marginals = {a: {"edges": grid.edges[a].tolist(), "rate": r.tolist()} for a, r in mock.true_marginals(grid).items()}
     name = str(population) if isinstance(population, str | Path) else "table"
     truth = {"population": name, "seed": seed, "rate": RATE, "kappa": KAPPA}
-    draws = {f"population/{name}": values.astype(np.float32) for name, values in mock.fair_draws._asdict().items()}
 
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+    with writing_to(make_folder(folder)):
         for stale in _FILES:  # an interrupted run must not leave parts of two mocks
             (folder / stale).unlink(missing_ok=True)
     posteriors, found, truth_table, truth_summary, analysis = (folder / name for name in _FILES)
     write_columns(posteriors, {**mock.posteriors, "event_names": mock.names})
-    write_columns(found, mock.found)
+    write_columns(found, mock.injections)
     write_columns(
         truth_table,
-        {"rate": RATE, "kappa": KAPPA, **draws, **{f"events/{k}": v for k, v in mock.detected.items()}},
+        {**mock.fair_draws._asdict(), **{f"events/{k}": v for k, v in mock.detected.items()}},
     )
     write_text(truth_summary, json.dumps(truth | {"marginals": marginals}, indent=1) + "\n")
     write_text(analysis, tomli_w.dumps(settings))

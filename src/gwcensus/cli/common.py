@@ -1,0 +1,72 @@
+"""What the commands share: the application, common options, and how failures and tables are shown."""
+
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import gwcensus
+from gwcensus.runtime.errors import GwcensusError, Interrupted, UntrustedResultWarning
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UNTRUSTED = 3
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+ConfigArgument = Annotated[
+    str | None, typer.Argument(help="A TOML file or a preset's name. Default: the bundled GWTC-3 example.")
+]
+OutOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="The output folder.")]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace what the folder holds.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@contextmanager
+def one_message() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=UntrustedResultWarning):  # `exit_if_untrusted` says it
+            yield
+    except (GwcensusError, KeyboardInterrupt) as error:
+        known = error if isinstance(error, GwcensusError | Interrupted) else Interrupted(signal.SIGINT)
+        typer.echo(f"gwcensus: {known}", err=True)
+        raise typer.Exit(known.exit_status) from None
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"gwcensus {gwcensus.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Where merging black holes come from: the merger rate over masses, spins and redshift."""
+
+
+def exit_if_untrusted(*results: "gwcensus.Result") -> None:
+    untrusted = [result for result in results if not result.trusted]
+    for result in untrusted:
+        typer.echo(
+            f"gwcensus: {result.path.parent} is not to be trusted. {' '.join(result.summary['problems'])}", err=True
+        )
+    if untrusted:
+        raise typer.Exit(UNTRUSTED)
+
+
+def print_table(table: "pd.DataFrame", as_json: bool, as_csv: bool = False) -> None:
+    from gwcensus.data.exports import csv_text
+
+    if as_json:
+        typer.echo(table.to_json(orient="records", indent=1))
+    elif as_csv:
+        typer.echo(csv_text(table), nl=False)
+    else:
+        typer.echo(table.to_string(index=False, float_format="{:.4g}".format, na_rep="-"))

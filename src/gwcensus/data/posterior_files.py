@@ -1,0 +1,166 @@
+"""Files of posterior samples: GWTC-1, PESummary, Bilby results and tables (docs/inputs.md)."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from gwcensus.data import reduced, stacked
+from gwcensus.data.columns import Table, standard_names, standardised
+from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5, text_of
+from gwcensus.data.posterior_options import PosteriorOptions, Recorded, plan_reduction
+from gwcensus.data.samples import Binaries, Event
+from gwcensus.data.tables import hdf5_columns, read_table, read_text, suffix
+from gwcensus.runtime.errors import InputError
+
+_USED_PRIORS = re.compile("mass|distance|^a_|tilt|^chi_")
+LABEL_RULE = (
+    *(f"{c}:{model}" for c in ("C00", "C01") for model in ("NRSur7dq4", "Mixed", "IMRPhenomXPHM-SpinTaylor")),
+    "Overall_posterior",
+)
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """One set of samples in an open file. `read` takes the file's own column names."""
+
+    columns: Iterable[str]
+    read: Callable[[list[str]], Table]
+    recorded: Recorded = field(default_factory=Recorded)
+    label: str = ""
+
+
+def read_posterior_file(path: Path, name: str, options: PosteriorOptions) -> list[Event]:
+    """The events of one file. Those of an HDF5 file are checked now, and read when they are needed."""
+    if suffix(path) == ".json":
+        table, recorded = _bilby_json(path)
+        return [event_from_table(name, table, options, str(path), recorded)]
+    if suffix(path) not in HDF5_SUFFIXES:
+        table = read_table(path)
+        if "event" not in table:
+            return [event_from_table(name, table, options, str(path))]
+        rows = np.char.strip(table.pop("event").astype(str))
+        parts = ((str(n), {k: v[rows == n] for k, v in table.items()}) for n in dict.fromkeys(rows))
+        return [event_from_table(n, part, options, str(path)) for n, part in parts]
+    with read_hdf5(path) as file:
+        if reduced.is_reduced(file):
+            return reduced.read_events(file, path)
+        if any(key in place for key in ("total_generated", "injections") for place in (file, file.attrs)):
+            raise InputError(f"{path}: this file holds injections. Give it as data.injections, not data.events.")
+        if (events := stacked.read_events(file, path, options)) is not None:
+            return events
+        analysis = _hdf5_analysis(file, path, name, options)
+        own = standard_names(analysis.columns, str(path))
+    source, label = f"{path}, event {name}", analysis.label
+    reduction = plan_reduction(own, analysis.recorded, options, name, source)
+
+    def load() -> Binaries:
+        with read_hdf5(path) as file:
+            table = _hdf5_analysis(file, path, name, options).read([own[column] for column in reduction.columns])
+        return reduction({column: table[own[column]] for column in reduction.columns}, source)
+
+    return [Event(name, load, str(path), label, reduction.prior_description)]
+
+
+def event_from_table(
+    name: str, table: Table, options: PosteriorOptions, file: str = "", recorded: Recorded | None = None
+) -> Event:
+    source = f"{file}, event {name}" if file else f"event {name}"
+    columns = standardised(table, source)
+    reduction = plan_reduction(columns, recorded or Recorded(), options, name, source)
+    samples = reduction(columns, source)
+    return Event(name, lambda: samples, file, "", reduction.prior_description)
+
+
+def _hdf5_analysis(file: h5py.File, path: Path, name: str, options: PosteriorOptions) -> _Analysis:
+    if isinstance(file.get("posterior"), h5py.Group):  # a Bilby result
+        priors = _bilby_priors(text_of(file["priors"]) if isinstance(file.get("priors"), h5py.Dataset) else "{}", path)
+        return _from_columns(hdf5_columns(file["posterior"]), Recorded("detector", priors, trusted=True))
+    nodes = _labelled_samples(file)
+    if not nodes:
+        return _from_columns(hdf5_columns(file), Recorded())
+    label = _choose_label(list(nodes), options.labels_for(name), path)
+    if isinstance(nodes[label], h5py.Group):  # PESummary's older layout
+        names = nodes[label]["parameter_names"][()].astype(str)
+        columns = dict(zip(names, nodes[label]["samples"][()].T, strict=True))
+        return _from_columns(columns, Recorded("detector", published=path.name), label)
+    if "m1_detector_frame_Msun" in nodes[label].dtype.names:
+        recorded = Recorded("detector", distance="euclidean")
+    else:
+        analytic = file.get(f"{label}/priors/analytic", {})
+        priors = {
+            key: text_of(analytic[key])
+            for key in analytic
+            if _USED_PRIORS.search(key) and hasattr(analytic[key], "dtype")
+        }
+        recorded = Recorded("detector", priors, published=path.name)
+    return _Analysis(nodes[label].dtype.names, lambda names: nodes[label].fields(names)[()], recorded, label)
+
+
+def _from_columns(columns: Mapping[str, Any], recorded: Recorded, label: str = "") -> _Analysis:
+    return _Analysis(list(columns), lambda names: {name: columns[name][()] for name in names}, recorded, label)
+
+
+def _labelled_samples(file: h5py.File) -> dict[str, Any]:
+    def is_table(node: object) -> bool:
+        return isinstance(node, h5py.Dataset) and node.dtype.names is not None
+
+    if isinstance(older := file.get("posterior_samples"), h5py.Group):
+        return {label: node for label, node in older.items() if is_table(node) or "parameter_names" in node}
+    groups = {label: node.get("posterior_samples") for label, node in file.items() if isinstance(node, h5py.Group)}
+    first_catalogue = {label: node for label, node in file.items() if label.endswith("_posterior")}
+    return {label: node for label, node in (groups | first_catalogue).items() if is_table(node)}
+
+
+def _choose_label(present: list[str], wanted: tuple[str, ...], path: Path) -> str:
+    """Labels match exactly. With none asked for, the LVK's rule decides, or a file's only analysis is taken."""
+    for label in wanted or (*LABEL_RULE, *(present if len(present) == 1 else ())):
+        if label in present:
+            return label
+    raise InputError(
+        f"{path}: no label {' or '.join(wanted) or 'that the LVK rule prefers'}. It holds {', '.join(present)}. "
+        "Choose one with data.labels, or for this event under [data.overrides]."
+    )
+
+
+def _bilby_json(path: Path) -> tuple[Table, Recorded]:
+    try:
+        result = json.loads(read_text(path))
+        table = result["posterior"]["content"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: not a whole Bilby result with a posterior ({error}).") from error
+    return table, Recorded("detector", _bilby_priors(json.dumps(result.get("priors") or {}), path), trusted=True)
+
+
+def _bilby_priors(text: str, path: Path) -> dict[str, str]:
+    """Each as text of the form Class(arguments), however this version of Bilby stored it."""
+    try:
+        return {
+            name: f"{prior['__name__']}({prior['kwargs']})" if isinstance(prior, dict) else str(prior)
+            for name, prior in json.loads(text).items()
+        }
+    except (ValueError, KeyError, AttributeError) as error:
+        raise InputError(
+            f"{path}: its record of the priors cannot be read ({error}). Save the posterior as a table."
+        ) from error
+
+
+def copy_needed(file: h5py.File, path: Path, label: str, copy: h5py.File) -> None:
+    """Write a release file's chosen analysis in the same layout, with only the columns that are used."""
+    options = PosteriorOptions(labels=(label,) if label else ())
+    analysis = _hdf5_analysis(file, path, path.name, options)
+    own = standard_names(analysis.columns, str(path))
+    reduction = plan_reduction(own, analysis.recorded, options, path.name, str(path))
+    table = analysis.read([own[column] for column in reduction.columns])
+    columns = {column: table[own[column]] for column in reduction.columns}
+    reduction(columns, str(path))
+    copy[f"{analysis.label}/posterior_samples"] = np.rec.fromarrays(
+        list(columns.values()), [(name, float) for name in columns]
+    )
+    for parameter, text in analysis.recorded.priors.items():
+        copy[f"{analysis.label}/priors/analytic/{parameter}"] = [text]

@@ -1,0 +1,1 @@
+"""The public LVK releases: which events they count, where their files are, and the local cache of them."""

@@ -1,0 +1,111 @@
+"""Statistics of binned distributions, one value for each posterior draw."""
+
+import numpy as np
+import xarray as xr
+
+from gwcensus.population.grid import LOGARITHMIC_AXES, coordinate
+from gwcensus.runtime.errors import InputError
+
+DRAWS = ("chain", "draw")
+
+
+def bin_axes(answer: xr.DataArray) -> list[str]:
+    return [str(dim) for dim in answer.dims if f"{dim}_width" in answer.coords]
+
+
+def _between(axis: str, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return np.sqrt(low * high) if axis in LOGARITHMIC_AXES else (low + high) / 2
+
+
+def bin_coordinates(axis: str, edges: np.ndarray, limits: tuple[float, float]) -> dict[str, object]:
+    ends = np.clip(np.clip(edges, *limits), edges[0], edges[-1])
+    parts = {"low": ends[:-1], "high": ends[1:], "width": np.diff(ends)}
+    return {axis: _between(axis, edges[:-1], edges[1:]), **{f"{axis}_{key}": (axis, v) for key, v in parts.items()}}
+
+
+def midpoints(answer: xr.DataArray) -> np.ndarray:
+    (axis,) = bin_axes(answer)
+    return _between(axis, answer[f"{axis}_low"].to_numpy(), answer[f"{axis}_high"].to_numpy())
+
+
+def per_unit(rates: xr.DataArray, per_log_mass: bool) -> xr.DataArray:
+    for axis in bin_axes(rates):
+        low, high = (rates[f"{axis}_{end}"].to_numpy() for end in ("low", "high"))
+        width = coordinate(axis, high) - coordinate(axis, low) if per_log_mass else high - low
+        rates = (rates / xr.DataArray(np.where(width > 0, width, 1), dims=axis)).assign_coords(
+            {f"{axis}_width": (axis, width)}
+        )
+    return rates
+
+
+def probabilities(pdf: xr.DataArray) -> xr.DataArray:
+    """Each bin's share, from a density or a pdf."""
+    for axis in (axes := bin_axes(pdf)):
+        pdf = pdf * pdf[f"{axis}_width"].variable
+    return (pdf / pdf.sum(axes)).reset_coords(drop=True)
+
+
+def js_divergence(first: xr.DataArray, second: xr.DataArray) -> xr.DataArray:
+    """The Jensen-Shannon divergence between two answers of `pdf`, in bits: 0 if equal, 1 if disjoint."""
+    from scipy.special import rel_entr
+
+    axes = bin_axes(first)
+    if not axes or set(axes) != set(bin_axes(second)) or not all(np.array_equal(first[a], second[a]) for a in axes):
+        raise InputError("js_divergence takes two answers of pdf on the same axes and bins. Give both the same edges.")
+    p, q = probabilities(first), probabilities(second)
+    middle = (p + q) / 2
+    return ((rel_entr(p, middle) + rel_entr(q, middle)).sum(axes) / (2 * np.log(2))).rename("js_divergence")
+
+
+def credible_band(answer: xr.DataArray, level: float = 0.9) -> xr.DataArray:
+    """The lower limit, median and upper limit over the draws, along a new first dimension `quantile`."""
+    if not 0 < level < 1:
+        raise InputError(f"level={level:g}: give one between 0 and 1, such as 0.9.")
+    return answer.astype(float).quantile([(1 - level) / 2, 0.5, (1 + level) / 2], DRAWS, skipna=False)
+
+
+def fractional_uncertainty(answer: xr.DataArray, level: float = 0.9) -> xr.DataArray:
+    """The width of the credible band over the size of its median; NaN where the median is zero."""
+    low, median, high = (part.drop_vars("quantile") for part in credible_band(answer, level))
+    return ((high - low) / abs(median).where(median != 0)).rename("fractional_uncertainty")
+
+
+def inverse_cdf(rates: np.ndarray, edges: np.ndarray, probability: float) -> np.ndarray:
+    above = np.cumsum(rates, axis=-1)
+    wanted = probability * above[..., -1:]
+    index = np.argmax(above >= wanted, axis=-1)[..., None]
+    overshoot = (np.take_along_axis(above, index, -1) - wanted) / np.take_along_axis(rates, index, -1)
+    return (edges[index + 1] - overshoot * np.diff(edges)[index])[..., 0]
+
+
+def width_slope(rate: np.ndarray, first: np.ndarray, second: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """From each bin's rate, its first two moments of one parameter, and its first moment of the other."""
+    mean, square, place = (
+        np.divide(m, rate, out=np.zeros(rate.shape), where=rate > 0) for m in (first, second, position)
+    )
+    offset = place - position.sum(axis=-1, keepdims=True) / rate.sum(axis=-1, keepdims=True)
+    return (rate * offset * np.sqrt(np.maximum(square - mean**2, 0))).sum(axis=-1) / (rate * offset**2).sum(axis=-1)
+
+
+def has_extremum(pdf: xr.DataArray, limits: tuple[float, float], kind: str, contrast: float) -> np.ndarray:
+    """Whether a bin centred in the range stands out, by `contrast`, from a bin on each side of it.
+
+    The sides reach one bin beyond the range. Bins outside the selection or the support do not count as sides.
+    """
+    centres, values = midpoints(pdf), pdf.to_numpy()
+    occupied = np.flatnonzero(values[0, 0] > 0)
+    centres, heights = centres[occupied], np.log(values[..., occupied]) * (1 if kind == "peak" else -1)
+    inside = np.flatnonzero((centres >= limits[0]) & (centres <= limits[1]))
+    candidates = inside[(inside > 0) & (inside < len(centres) - 1)]
+    if not len(candidates):
+        valid = ", ".join(f"{centre:.3g}" for centre in centres[1:-1])
+        raise InputError(
+            f"a {kind} needs a bin centred in the range, with one on each side. Those centres are: {valid}."
+        )
+    first, last = max(inside[0] - 1, 0), inside[-1] + 2
+    sides = [
+        np.maximum(heights[..., first:i].min(axis=-1), heights[..., i + 1 : last].min(axis=-1)) for i in candidates
+    ]
+    return np.any(
+        [heights[..., i] - side > np.log(contrast) + 1e-6 for i, side in zip(candidates, sides, strict=True)], axis=0
+    )

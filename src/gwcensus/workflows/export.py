@@ -1,0 +1,73 @@
+"""Write a finished fit in formats that other programs read."""
+
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gwcensus.data.exports import RateGrid, csv_text, write_popsummary
+from gwcensus.population.headlines import headlines
+from gwcensus.population.rates import RATE_UNITS
+from gwcensus.population.region import parameter_edges
+from gwcensus.population.result import Result, as_result
+from gwcensus.population.summary import quantiles
+from gwcensus.runtime.files import make_folder, write_text
+
+
+def export(fit: Result | str | Path, *, out: str | Path | None = None) -> list[Path]:
+    """Write popsummary.h5 and CSV tables in `out`, or else in export/ of the fit's folder."""
+    result = as_result(fit)
+    folder, summary = make_folder(Path(out) if out else result.path.parent / "export"), result.summary
+    names = [*summary["hyperparameters"], "rate", "expected_detections"]
+    draws = result.posterior[names].to_dataframe(["chain", "draw"])
+    events = pd.DataFrame(summary["per_event"]).rename(columns={"name": "event"})
+    numbers = headlines({"all mergers": result.population, **result.subpopulations})
+    tables = {
+        "hyperparameters": draws.reset_index(),
+        "marginals": pd.concat(
+            pd.DataFrame(
+                {"axis": axis, "low": m["edges"][:-1], "high": m["edges"][1:], **{k: m[k] for k in summary["rate"]}}
+            )
+            for axis, m in summary["marginals"].items()
+        ),
+        "subpopulations": pd.DataFrame(
+            {"subpopulation": name, "quantity": key, **quantiles(values.to_numpy())}
+            for name, own in numbers.items()
+            for key, values in own.items()
+        ),
+        "events": events,
+    }
+    if result.has_samples and result.subpopulations:
+        tables["membership"] = result.membership().reset_index(allow_duplicates=True)
+    for name, table in tables.items():
+        write_text(folder / f"{name}.csv", csv_text(table))
+
+    status = "binned Gaussian process" + ("" if result.trusted else ", NOT TO BE TRUSTED")
+    metadata = {
+        "hyperparameter_units": [f"{RATE_UNITS} at z = 0" if name == "rate" else "" for name in names],
+        "model_names": [f"gwcensus {status}"],
+        "events": list(events["event"]),
+        "event_waveforms": list(events["label"]),
+    }
+    write_popsummary(folder / "popsummary.h5", draws, _rate_grids(result), metadata)
+    return [folder / "popsummary.h5", *(folder / f"{name}.csv" for name in tables)]
+
+
+def _rate_grids(result: Result) -> dict[str, RateGrid]:
+    """Rate densities at z = 0 for each parameter and each pair of axes, and the rate against redshift."""
+    population, edges, grids = result.population, parameter_edges(result.support.grid), {}
+    pairs = combinations([axis for axis in population.axes if axis in edges], 2)
+    for axes in (*((name,) for name in edges), *pairs):
+        density = population.density(*axes)
+        positions = np.array(np.meshgrid(*(density[axis] for axis in axes), indexing="ij")).reshape(len(axes), -1)
+        attributes = {
+            "units": f"{RATE_UNITS} at z = 0, per unit of each parameter",
+            **{f"{a}_edges": edges[a] for a in axes},
+        }
+        grids["_and_".join(axes)] = RateGrid(
+            list(axes), positions, density.to_numpy().reshape(-1, positions.shape[1]), attributes
+        )
+    redshifts = np.linspace(0, min(result.support.edges("redshift")[-1], 3), 20)
+    rates = np.array([population.rate(z).to_numpy().ravel() for z in redshifts]).T
+    return grids | {"redshift": RateGrid(["redshift"], redshifts[None], rates, {"units": RATE_UNITS})}
