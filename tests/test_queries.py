@@ -167,6 +167,19 @@ def test_peaks_dips_and_excesses():
     assert not bumpy.exceeds(falling, normalised=False, chi_p=(0, 0.4)).item()
 
 
+def test_js_noise_keeps_the_scatter_and_loses_the_difference():
+    like = (
+        known_population({"chi_p": [0, 0.2, 0.5, 1]}, 1)
+        .pdf("chi_p")
+        .isel(draw=[0] * 2000)
+        .assign_coords(draw=range(2000))
+    )
+    first, second = (like * np.exp(0.2 * np.random.default_rng(seed).normal(size=like.shape)) for seed in (0, 1))
+    equal = gwcensus.js_divergence(first, second).median().item()
+    assert gwcensus.js_divergence(first, second * [2, 1, 0.5]).median() > 5 * equal
+    assert gwcensus.js_noise(first, second * [2, 1, 0.5]).median() == pytest.approx(equal, rel=0.2)
+
+
 def test_js_divergence_and_bands():
     from scipy.spatial.distance import jensenshannon
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gwcensus.population.channels import ChannelComparison
     from gwcensus.population.queries import Population
     from gwcensus.population.result import Result, open_result
-    from gwcensus.population.shapes import credible_band, fractional_uncertainty, js_divergence
+    from gwcensus.population.shapes import credible_band, fractional_uncertainty, js_divergence, js_noise
     from gwcensus.runtime.errors import GwcensusError, InputError
     from gwcensus.workflows.compare import compare, compare_channels
     from gwcensus.workflows.download import download
@@ -38,6 +38,7 @@ __all__ = [
     "fractional_uncertainty",
     "inspect",
     "js_divergence",
+    "js_noise",
     "open_result",
     "read_channels",
     "write_mock",
@@ -60,6 +61,7 @@ _HOMES = {
     "fractional_uncertainty": "population.shapes",
     "inspect": "workflows.inspect",
     "js_divergence": "population.shapes",
+    "js_noise": "population.shapes",
     "open_result": "population.result",
     "read_channels": "data.synthesis",
     "write_mock": "workflows.simulate",

@@ -20,7 +20,7 @@ from gwcensus.population.support import Support
 from gwcensus.runtime.errors import InputError
 
 Edges = Mapping[str, ArrayLike] | None
-_QUANTILE_PARTS, _MOST_OUTPUTS = 4, 100_000
+_MOST_OUTPUTS = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,7 +145,8 @@ class Population:
         ((name, edges),) = self._bins((axis,), None).items()
         self._whole()
         ends = coordinate(name, np.unique(np.clip(edges, *self.region.limits(name))))
-        fine = np.interp(np.arange(0, len(ends) - 1 + 1e-9, 1 / _QUANTILE_PARTS), np.arange(len(ends)), ends)
+        parts = 4 if name in self.axes else 2  # a derived mass costs far more for each edge
+        fine = np.interp(np.arange(0, len(ends) - 1 + 1e-9, 1 / parts), np.arange(len(ends)), ends)
         back = np.exp if name in LOGARITHMIC_AXES else np.asarray
         rates = self._sums(self.region.matrix({name: back(fine)}))
         return self._label(back(shapes.inverse_cdf(rates, fine, probability)), "quantile")

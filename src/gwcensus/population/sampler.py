@@ -16,6 +16,7 @@ import numpy as np
 from gwcensus.config.schema import SamplerConfig
 from gwcensus.population.checkpoint import Checkpoint
 from gwcensus.population.diagnostics import (
+    MAX_DIVERGENT_SHARE,
     MAX_RHAT,
     Convergence,
     VarianceCheck,
@@ -95,7 +96,7 @@ class Sampler:
                     return Samples(
                         draws, thinned, log_rates, convergence, variance, self._gradients, cpu_s, resumed_from
                     )
-                if retunes < _MOST_RETUNES and (convergence.divergent or convergence.max_rhat > _RETUNE_RHAT):
+                if retunes < _MOST_RETUNES and _poorly_tuned(convergence, self._config.target_ess):
                     break
             # The tuning was poor: these draws become a longer pilot.
             step_size = stage.step_size * (_RETUNE_SHRINK if convergence.divergent else 0.9)
@@ -198,6 +199,13 @@ class Sampler:
                     yield segment["log_rate"][wanted]
 
         return chosen, log_rates
+
+
+def _poorly_tuned(convergence: Convergence, target_ess: int) -> bool:
+    """The chains disagree, or diverge too often. A marginal excess is given some time to wash out."""
+    allowed = MAX_DIVERGENT_SHARE * convergence.draws
+    lasting = convergence.divergences > allowed + math.sqrt(allowed) or convergence.min_ess_bulk > 1.5 * target_ess
+    return (convergence.divergent and lasting) or convergence.max_rhat > _RETUNE_RHAT
 
 
 def _whole_segments(draws: float) -> int:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import xarray as xr
+from scipy.special import rel_entr
 
 from gwcensus.population.grid import LOGARITHMIC_AXES, coordinate
 from gwcensus.runtime.errors import InputError
@@ -45,16 +46,35 @@ def probabilities(pdf: xr.DataArray) -> xr.DataArray:
     return (pdf / pdf.sum(axes)).reset_coords(drop=True)
 
 
-def js_divergence(first: xr.DataArray, second: xr.DataArray) -> xr.DataArray:
-    """The Jensen-Shannon divergence between two answers of `pdf`, in bits: 0 if equal, 1 if disjoint."""
-    from scipy.special import rel_entr
-
+def _paired(first: xr.DataArray, second: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, list[str]]:
     axes = bin_axes(first)
     if not axes or set(axes) != set(bin_axes(second)) or not all(np.array_equal(first[a], second[a]) for a in axes):
         raise InputError("js_divergence takes two answers of pdf on the same axes and bins. Give both the same edges.")
-    p, q = probabilities(first), probabilities(second)
+    return probabilities(first), probabilities(second), axes
+
+
+def _bits_between(p: xr.DataArray, q: xr.DataArray, axes: list[str]) -> xr.DataArray:
     middle = (p + q) / 2
-    return ((rel_entr(p, middle) + rel_entr(q, middle)).sum(axes) / (2 * np.log(2))).rename("js_divergence")
+    return (rel_entr(p, middle) + rel_entr(q, middle)).sum(axes) / (2 * np.log(2))
+
+
+def js_divergence(first: xr.DataArray, second: xr.DataArray) -> xr.DataArray:
+    """The Jensen-Shannon divergence between two answers of `pdf`, in bits: 0 if equal, 1 if disjoint."""
+    return _bits_between(*_paired(first, second)).rename("js_divergence")
+
+
+def js_noise(first: xr.DataArray, second: xr.DataArray) -> xr.DataArray:
+    """The divergence that uncertainty alone gives: that of the same draws, rescaled to a common median.
+
+    Where only one of the two can have mergers, it keeps its own median.
+    """
+    p, q, axes = _paired(first, second)
+    medians = p.median(DRAWS), q.median(DRAWS)
+    both = (medians[0] > 0) & (medians[1] > 0)
+    p, q = (
+        v * (((medians[0] + medians[1]) / 2) / m.where(both)).fillna(1) for v, m in zip((p, q), medians, strict=True)
+    )
+    return _bits_between(p / p.sum(axes), q / q.sum(axes), axes).rename("js_noise")
 
 
 def credible_band(answer: xr.DataArray, level: float = 0.9) -> xr.DataArray:

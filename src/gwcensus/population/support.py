@@ -18,7 +18,7 @@ from gwcensus.population.grid import SPIN_AXES, Grid
 from gwcensus.population.mass_cells import LEAST_MASS_RATIO, Lines, MassFunction, cell_integrals, ratio_breaks
 
 _WHOLE_SPIN_RANGE = {"chi_eff": np.array([-1.0, 1.0]), "chi_p": np.array([0.0, 1.0])}
-_BLOCK, _MOST_KINKS = 512, 300
+_BLOCK, _MOST_KINKS = 1024, 300
 
 
 def _one(mass_1: np.ndarray, mass_ratio: np.ndarray) -> np.ndarray:

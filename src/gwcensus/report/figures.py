@@ -10,7 +10,7 @@ from gwcensus.population.grid import LOGARITHMIC_AXES
 from gwcensus.population.headlines import usable_fractions
 from gwcensus.population.queries import Population
 from gwcensus.population.result import Result
-from gwcensus.population.shapes import js_divergence
+from gwcensus.population.shapes import js_divergence, js_noise
 from gwcensus.report.panels import (
     RATE_UNIT,
     SYMBOLS,
@@ -21,6 +21,7 @@ from gwcensus.report.panels import (
     draw_plane,
     label_axis,
     plain,
+    share_label,
 )
 from gwcensus.runtime.errors import InputError
 
@@ -111,7 +112,7 @@ def mass_spectra(result: Result) -> Figure:
     parts = {name: part for name, part in _occupied(population, _SPIN_AND_RATIO_BOXES).items() if part}
     sheet = Sheet(1, len(masses) + bool(parts), trusted=result.trusted)
     for column, axis in enumerate(masses):
-        draw_bands(sheet.panel(0, column, "all mergers"), [population], axis, rate=True, colours=["black"])
+        draw_bands(sheet.panel(0, column, "all mergers"), [population], axis, rate=True, colours=[colour(5)])
     for index, name in enumerate(parts):
         sheet.key(name, color=colour(index))
     if parts:
@@ -120,7 +121,7 @@ def mass_spectra(result: Result) -> Figure:
 
 
 def conditionals(result: Result, parts: Parts | None = None) -> Figure:
-    """Each subpopulation's distributions, above the Jensen-Shannon divergence of each pair beside the prior's."""
+    """Each subpopulation's distributions, above the Jensen-Shannon divergence of each pair and its two baselines."""
     chosen, axes = named_parts(result, parts), conditional_axes(result.population)
     pairs = list(combinations(range(len(chosen)), 2))[:15]
     sheet = Sheet(1 + bool(pairs), len(axes), trusted=result.trusted, stretch=1.2)
@@ -131,15 +132,17 @@ def conditionals(result: Result, parts: Parts | None = None) -> Figure:
         if not pairs:
             continue
         panel = sheet.panel(1, column)
-        for whole, tint, shift in ((result.population, "black", -0.13), (result.prior, "0.65", 0.13)):
-            pdfs = [whole.select(part).pdf(axis) for part in chosen.values()]
-            low, median, high = np.quantile(
-                [js_divergence(pdfs[i], pdfs[j]) for i, j in pairs], [0.05, 0.5, 0.95], axis=(1, 2)
-            )
-            panel.errorbar(
-                np.arange(len(pairs)) + shift, median, (median - low, high - median), fmt="o", color=tint, markersize=3
-            )
-            sheet.key("posterior" if shift < 0 else "prior", color=tint, marker="o", markersize=3)
+        inferred, prior = ([w.select(p).pdf(axis) for p in chosen.values()] for w in (result.population, result.prior))
+        series = {
+            "posterior": ("black", [js_divergence(inferred[i], inferred[j]) for i, j in pairs]),
+            "uncertainty alone": (colour(5), [js_noise(inferred[i], inferred[j]) for i, j in pairs]),
+            "prior": ("0.65", [js_divergence(prior[i], prior[j]) for i, j in pairs]),
+        }
+        for place, (label, (tint, divergences)) in enumerate(series.items()):
+            low, median, high = np.quantile(divergences, [0.05, 0.5, 0.95], axis=(1, 2))
+            places = np.arange(len(pairs)) + 0.2 * (place - 1)
+            panel.errorbar(places, median, (median - low, high - median), fmt="o", color=tint, markersize=3)
+            sheet.key(label, color=tint, marker="o", markersize=3)
         panel.set_xticks(range(len(pairs)), [f"{i + 1}-{j + 1}" for i, j in pairs])
         panel.set(xlabel="pair", ylabel=f"JS divergence in ${SYMBOLS[axis]}$ [bits]", ylim=(0, None))
     return sheet.finish()
@@ -206,7 +209,7 @@ def fractions(result: Result, parts: Parts | None = None, boxes: Mapping[str, Ma
         raise NotApplicable("this figure needs chi_eff or the mass ratio.")
     sheet = Sheet(1, len(boxes), trusted=result.trusted, stretch=1.5)
     for column, (label, box) in enumerate(boxes.items()):
-        panel, label = sheet.panel(0, column), f"share with {plain(label)}"
+        panel, label = sheet.panel(0, column), share_label(label)
         for index, (name, part) in enumerate(chosen.items()):
             draw_histogram(panel, part.fraction(**box), (0, 1), label, color=colour(index))
             draw_histogram(
@@ -244,7 +247,7 @@ def traces(result: Result) -> Figure:
     for index, name in enumerate(names):
         panel = sheet.panel(*divmod(index, 4), name)
         for chain, values in enumerate(result.trace[name].to_numpy()):
-            panel.plot(values, color=colour(chain), linewidth=0.4, alpha=0.7, rasterized=True)
+            panel.plot(values, color=colour(chain), linewidth=0.4, alpha=0.7)
         panel.set(xmargin=0, xlabel="draw")
     sheet.key("one colour to a chain", color=colour(0))
     if (limit := result.summary["diagnostics"]["max_variance"]) is not None:

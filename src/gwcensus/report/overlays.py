@@ -10,7 +10,7 @@ from gwcensus.population.channels import ChannelComparison
 from gwcensus.population.headlines import usable_fractions
 from gwcensus.population.result import Result
 from gwcensus.report.figures import NotApplicable, Parts, plane_sheet, shape_axes
-from gwcensus.report.panels import Sheet, colour, draw_bands, draw_histogram, draw_line, plain
+from gwcensus.report.panels import Sheet, colour, draw_bands, draw_histogram, draw_line, plain, share_label
 
 Variants = Mapping[str, Parts]
 """By fit, the same named selections of each."""
@@ -64,7 +64,7 @@ def channels(result: Result, simulated: Mapping[str, Channel], parts: Parts | No
                 draw_line(panel, comparison.pdf(axis), linewidth=1.2, **styles[variant])
         for column, (label, box) in enumerate(boxes.items(), len(axes)):
             panel = sheet.panel(row, column, plain(name))
-            draw_histogram(panel, part.fraction(**box), (0, 1), f"share with {label}", color=colour(0))
+            draw_histogram(panel, part.fraction(**box), (0, 1), share_label(label), color=colour(0))
             for variant, comparison in (
                 item for item in compared.items() if "chi_eff" not in box or "chi_eff" in item[1].axes
             ):

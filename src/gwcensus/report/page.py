@@ -58,25 +58,31 @@ def _checks(summary: Mapping[str, Any]) -> list[tuple[str, bool, str]]:
     ]
 
 
-def render_report(result: Result, pictures: Mapping[str, tuple[str, bytes]]) -> str:
+def render_report(content: Mapping[str, Any], pictures: Mapping[str, tuple[str, bytes]]) -> str:
     """`pictures` holds each figure's title and PNG, by name."""
+    pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
+    encoded = {name: (title, _encoded(png)) for name, (title, png) in pictures.items()}
+    return pages.get_template("report.html.jinja").render(content, pictures=encoded, text=terminal)
+
+
+def page_content(result: Result) -> dict[str, Any]:
+    """Everything on the page but the figures."""
     population, parts = result.population, result.subpopulations
     numbers = headlines({"all mergers": population, **parts})
     redshifts = [z for z in (0, 0.2) if z <= result.support.edges("redshift")[-1]]
     informed = result.informed_events.table(parts, _MEDIANS) if result.has_samples else None
-    pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
-    return pages.get_template("report.html.jinja").render(
-        summary=result.summary,
-        text=terminal,
-        checks=_checks(result.summary),
-        rates={f"Rate at z = {z:g}": f"{_interval(population.rate(z))} Gpc^-3 yr^-1" for z in redshifts},
-        published=[(p, _interval(ours_beside(p, population))) for p in PUBLISHED.get(str(result.config.paper), [])],
-        pictures={name: (title, _encoded(png)) for name, (title, png) in pictures.items()},
-        explorer=_explorer(result),
-        subpopulations={name: {key: _interval(draws) for key, draws in own.items()} for name, own in numbers.items()},
-        boxes=result.config.subpopulations,
-        informed=informed,
-        configuration=result.attributes["configuration"],
-        versions=json.loads(result.attributes["versions"]),
-        checksums=json.loads(result.attributes["input_checksums"]),
-    )
+    return {
+        "summary": result.summary,
+        "checks": _checks(result.summary),
+        "rates": {f"Rate at z = {z:g}": f"{_interval(population.rate(z))} Gpc^-3 yr^-1" for z in redshifts},
+        "published": [(p, _interval(ours_beside(p, population))) for p in PUBLISHED.get(str(result.config.paper), [])],
+        "explorer": _explorer(result),
+        "subpopulations": {
+            name: {key: _interval(draws) for key, draws in own.items()} for name, own in numbers.items()
+        },
+        "boxes": result.config.subpopulations,
+        "informed": informed,
+        "configuration": result.attributes["configuration"],
+        "versions": json.loads(result.attributes["versions"]),
+        "checksums": json.loads(result.attributes["input_checksums"]),
+    }

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -33,9 +33,16 @@ SYMBOLS = {
 }
 _CONTOUR_COLOUR = "#D55E00"
 _PRIOR_SHADE: dict[str, Any] = {"facecolor": "0.45", "alpha": 0.25, "linewidth": 0}
-_SCALES = {False: ("Blues", LogNorm(1e-3, 1)), True: ("cividis_r", Normalize(0, 6))}
+_SCALES = {False: ("Blues", LogNorm(1e-3, 1)), True: ("YlGnBu", LogNorm(0.3, 100))}
 _DECADES, _PRIOR_SHARE = 6, 0.5
 _PANEL, _GAP, _TOP = (2.1, 1.75), (0.78, 0.8), 0.75
+
+
+FRACTION_LABELS = {"chi_eff < 0": r"$\chi_\mathrm{eff}<0$", "q > 0.7": "$q>0.7$"}
+
+
+def share_label(name: str) -> str:
+    return f"share with {FRACTION_LABELS.get(name, plain(name))}"
 
 
 def colour(index: int) -> str:
@@ -150,10 +157,12 @@ def draw_bands(
     symbol, mass = SYMBOLS[axis], axis in LOGARITHMIC_AXES
     if mass:
         panel.set(yscale="log", ylim=(max(min(floors), max(tops) / 10**_DECADES), 2 * max(tops)))
+        if max(tops) < 30 * min(floors):  # too short a range to carry two decades' labels
+            panel.set(yscale="linear", ylim=(0, 1.08 * max(tops)))
         panel.yaxis.set_minor_locator(NullLocator())
     else:
         panel.set_ylim(0, 1.08 * max(tops))
-        panel.yaxis.set_major_locator(MaxNLocator(4))
+        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     unit = (RATE_UNIT if rate else "") + (r"\,M_\odot^{-1}" if mass else "")
     panel.set_ylabel(
         (f"$dR/d{symbol}$" if rate else f"$p({symbol})$") + (f" $[{unit}]$" if unit else ""), fontsize=8 if rate else 10
