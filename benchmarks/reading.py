@@ -26,7 +26,9 @@ INJECTIONS = "mixture-semi_o1_o2-real_o3_o4a_o4b-cartesian_spins_20260410130052U
 PIPE = """
 import sys, types
 from pathlib import Path
+import gwpopulation
 from gwpopulation_pipe import data_collection, vt_helper
+gwpopulation.set_backend(sys.argv[2])
 folder, names = Path(sys.argv[1]), ["mass_1", "mass_ratio", "redshift", "chi_eff", "chi_p"]
 found = vt_helper.load_injection_data(str(next(folder.glob("mixture*"))))
 vt_helper.apply_injection_prior(found, names)
@@ -64,10 +66,14 @@ def main(scratch, options):
     print(f"cache: {sum(path.stat().st_size for path in (scratch / 'cache').iterdir()) / 1e6:.0f} MB")
     print("from the cache:", run_command("inspect", "gwtc-5-4d"))
     if options.pipe:
-        start = time.perf_counter()
-        subprocess.run([options.pipe, "-c", PIPE, folder], check=True, capture_output=True)
+        start, bound = time.perf_counter(), ""
+        try:
+            command = [options.pipe, "-c", PIPE, folder, options.pipe_backend]
+            subprocess.run(command, check=True, capture_output=True, timeout=options.pipe_seconds)
+        except subprocess.TimeoutExpired:
+            bound = "over "
         seconds = time.perf_counter() - start
-        print(f"gwpopulation_pipe: {seconds:.0f} s, {seconds / direct.seconds:.1f} times ours")
+        print(f"gwpopulation_pipe: {bound}{seconds:.0f} s, {bound}{seconds / direct.seconds:.0f} times ours")
     if options.tenfold:
         for path in folder.iterdir():
             path.unlink()
@@ -89,7 +95,9 @@ def main(scratch, options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pipe", metavar="PYTHON", help="an interpreter that has gwpopulation_pipe")
+    parser.add_argument("--pipe", metavar="PYTHON", help="an interpreter that has gwpopulation_pipe and JAX")
+    parser.add_argument("--pipe-backend", choices=["jax", "numpy"], default="jax")
+    parser.add_argument("--pipe-seconds", type=float, default=1800, help="after this, the ratio is a bound")
     parser.add_argument("--tenfold", action="store_true", help="needs 25 GB of disk")
     with tempfile.TemporaryDirectory() as directory:
         main(Path(directory), parser.parse_args())

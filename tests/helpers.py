@@ -67,7 +67,7 @@ def known_population(edges, density, min_secondary_mass=0):
     """One draw of a hand-made rate, which evolves as (1 + z)^2."""
     grid = Grid(edges)
     log_rate = np.log(np.broadcast_to(density, grid.shape) + 1e-30).reshape(1, -1)
-    draws = RateDraws(lambda chain, draws: log_rate, grid.size, np.zeros((1, 1)), np.ones((1, 1)))
+    draws = RateDraws(lambda chain, draws: log_rate, grid.size, (1, 1), None)
     return Population(Region(Support(grid, min_secondary_mass, 1.9)), draws, 2.0)
 
 

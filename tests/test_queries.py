@@ -221,8 +221,13 @@ def test_the_prior_answers_too_and_repeats_itself(small_fit):
     assert log_rate.std() == pytest.approx(7.4, rel=0.1)  # Normal(0, 10) on (-15, 15)
     assert abs(prior.correlation("mass_ratio", "chi_eff").mean()) < 0.02
     assert 0.1 < prior.peak(mass_1=(10, 60), per_log_mass=True).mean() < 0.9
-    assert prior.prior_share().median() > 0.99
-    assert small_fit.population.where(mass_1=(10, 50), chi_eff=(-0.1, 0.3)).prior_share().median() < 0.05
+    assert prior.information("mass_1").max() < 0.02
+    assert small_fit.population.information("mass_1")[1:4].min() > 0.5
+
+
+def test_information_is_low_only_where_the_detectors_are_blind(odd_fit):
+    near, far = (odd_fit.population.at(z).information("mass_1") for z in (0.3, 1.5))
+    assert near[0] > 0.5 > far[0]
 
 
 @pytest.mark.parametrize(

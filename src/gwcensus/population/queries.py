@@ -100,12 +100,16 @@ class Population:
         """`density`, as a share of this population's whole rate."""
         return (self.density(*axes, edges=edges, per_log_mass=per_log_mass) / self._whole()).rename("pdf").drop_attrs()
 
-    def prior_share(self, *axes: str) -> xr.DataArray:
-        """The share of each bin's rate that comes from where the posterior only repeats the prior."""
+    def information(self, *axes: str) -> xr.DataArray:
+        """How far the data moved each bin's rate from the prior at the fitted hyperparameters, in nats.
+
+        It is one number a bin, not one a draw. Near zero, the posterior only repeats the prior.
+        """
         bins = self._bins(axes, None) if axes else {}
         matrix = self.region.matrix(bins)
-        whole, part = self._sums(matrix), self._sums(csr_array(matrix * self.draws.uninformed))
-        return self._on_bins(np.divide(part, whole, out=np.zeros(whole.shape), where=whole > 0), bins, "prior_share")
+        nats = shapes.log_normal_divergence(self._sums(matrix), replace(self, draws=self.draws.replica)._sums(matrix))
+        spread = np.broadcast_to(nats, (*self.draws.coordinates.sizes.values(), len(nats)))
+        return self._on_bins(spread, bins, "information").isel(chain=0, draw=0, drop=True)
 
     def mean(self, axis: str) -> xr.DataArray:
         return self._label(self._averages((axis,))[0], "mean")

@@ -5,7 +5,7 @@ import json
 import tomllib
 import warnings
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from gwcensus.population.grid import Grid
 from gwcensus.population.per_event import InformedEvents
 from gwcensus.population.prior import Prior
 from gwcensus.population.queries import Population
-from gwcensus.population.rate_draws import RateDraws, prior_draws
+from gwcensus.population.rate_draws import RateDraws, prior_draws, replica_draws
 from gwcensus.population.region import Region
 from gwcensus.population.result_file import FORMAT_VERSION
 from gwcensus.population.subpopulations import usable_subpopulations
@@ -86,20 +86,40 @@ class Result:
 
     @cached_property
     def population(self) -> Population:
-        mean, amplitude = (self.posterior[name].to_numpy() for name in ("mean", "amplitude"))
-        draws = RateDraws(self._log_rates, self.support.grid.size, mean, amplitude)
-        return Population(Region(self.support), draws, self.bins.attrs["kappa"])
+        posterior, grid = self.posterior, self.support.grid
+        mean = posterior["mean"].to_numpy()
+        scales = [
+            posterior.get(name, np.ones(mean.shape))
+            for name in ("amplitude", *(f"length_scale_{a}" for a in grid.axes))
+        ]
+        replica = partial(
+            replica_draws,
+            self._prior,
+            self.config.model.kernel,
+            mean,
+            np.log(np.dstack(scales)),
+            self.config.sampler.seed,
+        )
+        return Population(
+            Region(self.support), RateDraws(self._log_rates, grid.size, mean.shape, replica), self.bins.attrs["kappa"]
+        )
 
     @cached_property
     def prior(self) -> Population:
         """Draws from the prior, which answer the same queries."""
-        kernel, grid = self.config.model.kernel, self.support.grid
-        lengths = np.column_stack([self.bins["log_length_scale_location"], self.bins["log_length_scale_sd"]])
-        prior = Prior.build(grid, self.config.prior, kernel, dict(zip(grid.axes, lengths, strict=True)))
-        draws = prior_draws(
-            prior, kernel, (self.posterior.sizes["chain"], self.posterior.sizes["draw"]), self.config.sampler.seed
-        )
+        shape = self.posterior.sizes["chain"], self.posterior.sizes["draw"]
+        draws = prior_draws(self._prior, self.config.model.kernel, shape, self.config.sampler.seed)
         return Population(Region(self.support), draws, self.bins.attrs["kappa"])
+
+    @cached_property
+    def _prior(self) -> Prior:
+        grid, lengths = (
+            self.support.grid,
+            np.column_stack([self.bins["log_length_scale_location"], self.bins["log_length_scale_sd"]]),
+        )
+        return Prior.build(
+            grid, self.config.prior, self.config.model.kernel, dict(zip(grid.axes, lengths, strict=True))
+        )
 
     @property
     def subpopulations(self) -> dict[str, Population]:

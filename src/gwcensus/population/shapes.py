@@ -90,6 +90,15 @@ def fractional_uncertainty(answer: xr.DataArray, level: float = 0.9) -> xr.DataA
     return ((high - low) / abs(median).where(median != 0)).rename("fractional_uncertainty")
 
 
+def log_normal_divergence(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The Kullback-Leibler divergence between log-normals fitted to two sets of draws; NaN where both are zero."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        (mean, variance), (other_mean, other_variance) = (
+            (np.log(v).mean((0, 1)), np.log(v).var((0, 1))) for v in (first, second)
+        )
+        return ((variance + (mean - other_mean) ** 2) / other_variance - 1 - np.log(variance / other_variance)) / 2
+
+
 def inverse_cdf(rates: np.ndarray, edges: np.ndarray, probability: float) -> np.ndarray:
     above = np.cumsum(rates, axis=-1)
     wanted = probability * above[..., -1:]

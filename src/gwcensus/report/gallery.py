@@ -1,16 +1,12 @@
-"""Every figure that applies to a fit, and the files that figures go to."""
+"""Every figure that applies to a fit."""
 
-import io
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from gwcensus.population.result import Result
 from gwcensus.report import figures
-from gwcensus.runtime.files import atomic_file
 
 _MAPS = {
     "marginals": (figures.marginals, "Marginal distributions"),
@@ -32,7 +28,6 @@ GALLERY: dict[str, tuple[Callable[..., Figure], str]] = {
     },
     "traces": (figures.traces, "Traces of the chains"),
 }
-_DOTS_PER_INCH = 130
 
 
 def gallery(result: Result) -> Iterator[tuple[str, str, Figure]]:
@@ -43,16 +38,3 @@ def gallery(result: Result) -> Iterator[tuple[str, str, Figure]]:
                 yield name, title, draw(result)
         except figures.NotApplicable:
             continue
-
-
-def png_of(figure: Figure) -> bytes:
-    figure.savefig(stream := io.BytesIO(), format="png", dpi=_DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
-    return stream.getvalue()
-
-
-def save_figure(figure: Figure, stem: Path, png: bytes | None = None) -> None:
-    """As PNG and as PDF, whose text is embedded as journals ask."""
-    with atomic_file(stem.with_name(f"{stem.name}.png")) as stream:
-        stream.write(png or png_of(figure))
-    with atomic_file(stem.with_name(f"{stem.name}.pdf")) as stream, rc_context({"pdf.fonttype": 42}):
-        figure.savefig(stream, format="pdf", dpi=300)

@@ -12,7 +12,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from gwcensus.population import shapes
 from gwcensus.population.grid import LOGARITHMIC_AXES, coordinate
@@ -34,7 +34,7 @@ SYMBOLS = {
 _CONTOUR_COLOUR = "#D55E00"
 _PRIOR_SHADE: dict[str, Any] = {"facecolor": "0.45", "alpha": 0.25, "linewidth": 0}
 _SCALES = {False: ("Blues", LogNorm(1e-3, 1)), True: ("YlGnBu", LogNorm(0.3, 100))}
-_DECADES, _PRIOR_SHARE = 6, 0.5
+_DECADES, _LEAST_NATS = 6, 0.1
 _PANEL, _GAP, _TOP = (2.1, 1.75), (0.78, 0.8), 0.75
 
 
@@ -115,7 +115,7 @@ def label_axis(panel: Axes, which: str, axis: str, limits: Sequence[float] | np.
         ticks.set_minor_locator(NullLocator())
     else:
         ticks.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-    ticks.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", "\N{MINUS SIGN}")))
+    ticks.set_major_formatter("{x:g}")
     unit = r"\ [M_\odot]" if logarithmic else ""
     panel.set(**{f"{which}label": f"${SYMBOLS[axis]}{unit}$", f"{which}lim": tuple(limits)})
 
@@ -129,7 +129,7 @@ def _edges(answer: xr.DataArray, axis: str) -> np.ndarray:
 
 
 def _repeats_prior(population: Population, *axes: str) -> np.ndarray:
-    return np.median(_selected(population.prior_share(*axes)), axis=(0, 1)) > _PRIOR_SHARE
+    return _selected(population.information(*axes)).to_numpy() < _LEAST_NATS
 
 
 def draw_line(panel: Axes, pdf: xr.DataArray, **style: Any) -> None:

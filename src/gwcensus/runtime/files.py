@@ -61,9 +61,13 @@ def locked(folder: Path, if_taken: str) -> Iterator[None]:
         yield
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with atomic_file(path) as stream:
-        stream.write(text.encode())
+        stream.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def sha256(path: Path) -> str:

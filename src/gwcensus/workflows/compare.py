@@ -15,7 +15,7 @@ from gwcensus.population.queries import Population
 from gwcensus.population.result import Result, as_result
 from gwcensus.population.summary import quantiles
 from gwcensus.report import overlays
-from gwcensus.report.gallery import save_figure
+from gwcensus.report.images import save_figure
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import make_folder, write_text
 

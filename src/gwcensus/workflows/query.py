@@ -73,7 +73,7 @@ STATISTICS: dict[str, tuple[str, Callable[[Question], xr.DataArray | pd.DataFram
     "rates": ("AXIS...", lambda q: q.part.rates(*q.words)),
     "density": ("AXIS...", lambda q: q.part.density(*q.words, per_log_mass=q.per_log_mass)),
     "pdf": ("AXIS...", lambda q: q.pdf(q.part)),
-    "prior-share": ("AXIS...", lambda q: q.part.prior_share(*q.words)),
+    "information": ("AXIS...", lambda q: q.part.information(*q.words)),
     "mean": ("AXIS", lambda q: q.part.mean(*q.words)),
     "mode": ("AXIS", lambda q: q.part.mode(*q.words, per_log_mass=q.per_log_mass)),
     "std": ("AXIS", lambda q: q.part.std(*q.words)),
@@ -139,11 +139,13 @@ def query(
 def _summarised(answer: xr.DataArray) -> pd.DataFrame:
     if answer.dtype == bool:
         return pd.DataFrame({"probability": [answer.mean().item()]})
-    bands = zip(("p05", "p50", "p95"), shapes.credible_band(answer), strict=True)
-    columns = xr.Dataset({name: values.drop_vars("quantile") for name, values in bands})
-    if not (axes := shapes.bin_axes(answer)):
-        return pd.DataFrame([{name: values.item() for name, values in columns.items()}])
-    columns["fractional_uncertainty"] = shapes.fractional_uncertainty(answer)
+    columns, axes = xr.Dataset({"nats": answer}), shapes.bin_axes(answer)
+    if "draw" in answer.dims:
+        bands = zip(("p05", "p50", "p95"), shapes.credible_band(answer), strict=True)
+        columns = xr.Dataset({name: values.drop_vars("quantile") for name, values in bands})
+        if not axes:
+            return pd.DataFrame([{name: values.item() for name, values in columns.items()}])
+        columns["fractional_uncertainty"] = shapes.fractional_uncertainty(answer)
     ends = {f"{axis}_{end}": answer[f"{axis}_{end}"].variable for axis in axes for end in ("low", "high")}
     table = columns.assign_coords(ends).to_dataframe(axes).reset_index()[[*ends, *columns]]
     return table[pd.concat([table[f"{axis}_high"] > table[f"{axis}_low"] for axis in axes], axis=1).all(axis=1)]

@@ -1,16 +1,19 @@
 """Write a finished fit's page and figures."""
 
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 from gwcensus.config.files import read_subpopulations
 from gwcensus.data.synthesis import read_channels
 from gwcensus.population.result import Result, as_result
 from gwcensus.report import overlays
-from gwcensus.report.gallery import gallery, png_of, save_figure
+from gwcensus.report.gallery import gallery
+from gwcensus.report.images import RENDERER, save_images
 from gwcensus.report.page import page_content, render_report
 from gwcensus.runtime.files import make_folder, write_text
+from gwcensus.runtime.workers import Workers
 
 
 def write_report(
@@ -29,14 +32,17 @@ def write_report(
     if subpopulations is not None:
         result = result.with_subpopulations(read_subpopulations(subpopulations))
     true = {"truth": next(iter(read_channels(truth).values()))} if truth else None
-    folder, pictures = make_folder(Path(out) if out else result.path.parent), {}
-    result.population.rate()  # loads the draws before two threads ask for them
-    with ThreadPoolExecutor(1) as aside:  # drawing holds one core, so the tables take another
-        content = aside.submit(page_content, result)
+    folder = make_folder(Path(out) if out else result.path.parent)
+    # One process works out each figure while another renders the last.
+    with threadpool_limits(1), Workers(RENDERER, 1) as workers:
         extra = [("truth", "Recovery of the mock's truth", overlays.channels(result, true))] if true else []
-        for name, title, figure in chain(extra, gallery(result)):
-            pictures[name] = title, png_of(figure)
-            if figures:
-                save_figure(figure, make_folder(folder / "figures") / name, pictures[name][1])
-    write_text(folder / "report.html", render_report(content.result(), pictures))
+        result.population.rate()  # loads the draws while the worker starts
+        workers.set_up(("png", "pdf") if figures else ("png",))
+        drawn = {name: (title, workers.submit(figure)) for name, title, figure in chain(extra, gallery(result))}
+        content = page_content(result)
+        images = {name: future.result() for name, (_, future) in drawn.items()}
+    for name, own in images.items() if figures else ():
+        save_images(own, make_folder(folder / "figures") / name)
+    pictures = {name: (title, images[name]["png"]) for name, (title, _) in drawn.items()}
+    write_text(folder / "report.html", render_report(content, pictures))
     return folder / "report.html"
