@@ -37,6 +37,12 @@ def small_fit(small_config, tmp_path_factory):
 
 
 @pytest.fixture
+def no_report(monkeypatch):
+    """Saves the seconds that a fit spends on its page."""
+    monkeypatch.setattr("gwcensus.workflows.fit.write_report", lambda *_, **__: None)
+
+
+@pytest.fixture
 def double_precision():
     with jax.enable_x64(True):
         yield

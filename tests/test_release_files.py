@@ -462,6 +462,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         (CLEAN.replace(".", ","), "header has 5 columns and the rows have 10"),
         (CLEAN.replace("chi_eff", "prior"), "both mean prior"),
         (CLEAN.partition("\n")[2], "no line names its columns"),
+        (CLEAN.replace("30.5", "#DIV/0!"), "only numbers.*#DIV/0!"),
         (CLEAN.replace("0.9", "n/a"), "mass_ratio is NaN"),
     ],
 )

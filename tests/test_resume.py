@@ -66,6 +66,7 @@ def test_a_fit_stopped_again_and_again_ends_with_the_same_draws(small_config, sm
     assert_same_draws(resumed, small_fit)
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_stop_between_any_two_writes_loses_nothing(small_config, tmp_path, monkeypatch):
     def fit(out):
         return gwcensus.fit(small_config, out=out, in_process=True, progress=False)
@@ -92,7 +93,8 @@ def test_a_stop_between_any_two_writes_loses_nothing(small_config, tmp_path, mon
 def test_an_unguarded_script_on_one_core_gives_the_same_draws(small_config, small_fit, tmp_path):
     (tmp_path / "script.py").write_text(
         "import os, sys\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
-        "import gwcensus\ngwcensus.fit(sys.argv[1], out=sys.argv[2], seed=1)\nassert 'jax' not in sys.modules\n"
+        "import gwcensus\ngwcensus.fit(sys.argv[1], out=sys.argv[2], seed=1)\n"
+        "import jax\nassert not jax.config.jax_enable_x64\n"
     )
     subprocess.run([sys.executable, tmp_path / "script.py", small_config, tmp_path / "run"], check=True)
     assert_same_draws(gwcensus.open_result(tmp_path / "run"), small_fit)
@@ -109,6 +111,7 @@ def test_a_finished_folder_is_left_alone(small_config, small_fit):
     assert snapshot(folder) == before
 
 
+@pytest.mark.usefixtures("no_report")
 def test_overwrite_replaces_an_analysis_and_the_seed_changes_the_draws(small_config, tmp_path):
     gwcensus.fit(small_config, out=tmp_path, seed=1, in_process=True, progress=False)
     first = gwcensus.open_result(tmp_path)

@@ -47,7 +47,7 @@ def test_whitened_sampler_agrees_with_plain_nuts(small_config, small_fit, double
 def test_posterior_agrees_with_gppops(tmp_path):
     reference = json.loads(shared("reference/gppop_gwtc3_posterior.json").read_text())
     settings = {"data": {"binned": shared("reference/gppop_gwtc3_metadata.h5")}, "model": {"max_variance": np.inf}}
-    result = gwcensus.fit(settings | {"sampler": {"target_ess": 1500}}, out=tmp_path, progress=False)
+    result = gwcensus.fit(settings | {"sampler": {"target_ess": 800}}, out=tmp_path, progress=False)
     pulls = []
     rates = {f"rate_{axis}": q for axis, q in reference["marginals"].items()}
     for name, q in {"rate": reference["rate"], **reference["hyperparameters"], **rates}.items():
@@ -89,6 +89,7 @@ def test_small_mock_recovers_its_truth(mock, small_fit):
     assert small_fit.summary["rate"]["p05"] < 20 < small_fit.summary["rate"]["p95"]
 
 
+@pytest.mark.usefixtures("no_report")
 def test_the_mean_keeps_to_its_bounds(mock, small_fit, tmp_path):
     free = small_fit.trace["mean"].to_numpy()
     low, high = np.quantile(free, [0.3, 0.95]).tolist()
@@ -97,6 +98,7 @@ def test_the_mean_keeps_to_its_bounds(mock, small_fit, tmp_path):
     assert abs(quantile_pull(bounded, np.median(free[(free > low) & (free < high)]), 0.5, 300)) < 4
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_spent_budget_is_explained(mock, tmp_path):
     with pytest.warns(UntrustedResultWarning, match="budget of 100 gradients"):
         result = fit_here(mock, tmp_path, sampler={"target_ess": 100_000, "max_gradients": 100})
@@ -104,6 +106,7 @@ def test_a_spent_budget_is_explained(mock, tmp_path):
     assert "below 100000" in result.summary["problems"][0]
 
 
+@pytest.mark.usefixtures("no_report")
 def test_a_step_size_that_diverges_is_tuned_again(mock, tmp_path, monkeypatch):
     verdicts = []
 

@@ -181,6 +181,14 @@ def test_the_largest_rate_that_fits_under_the_population():
     assert comparison.pdf("mass_1").to_numpy() == pytest.approx([1 / 30, 1 / 30])
 
 
+def test_binaries_without_spin_fall_equally_on_both_sides_of_zero():
+    population = known_population({"mass_1": [10, 40], "chi_eff": [-1, 0, 1]}, 1)
+    table = {"mass_1": [30], "mass_2": [20], "a_1": [0], "a_2": [0]}
+    comparison = gwcensus.ChannelComparison(population, gwcensus.read_channels(table, isotropic_tilts=True)["table"])
+    assert comparison.fraction(chi_eff=(-1, 0)) == pytest.approx(0.5)
+    assert comparison.pdf("chi_eff").to_numpy() == pytest.approx([0.5, 0.5])
+
+
 def test_bodies_are_ordered_with_their_spins_and_weights_need_a_meaning():
     table = {"m1": [10, 30], "m2": [20, 15], "s1z": [0.5, 0.1], "s2z": [0, 0.4], "weight": [1, 3]}
     table |= {f"s{body}{direction}": [0, 0] for body in "12" for direction in "xy"}

@@ -12,6 +12,7 @@ from gwcensus.config import schema
 from gwcensus.config.presets import AS_PUBLISHED, EXAMPLE, preset_names, preset_text
 from gwcensus.config.schema import Config
 from gwcensus.data.releases.lists import RELEASES
+from gwcensus.data.tables import read_text
 from gwcensus.runtime.errors import InputError, suggest
 
 BUNDLED = "bundled:"
@@ -95,14 +96,10 @@ def _parse(name: str) -> dict[str, Any]:
     path = Path(name).expanduser()
     if name in preset_names() and not path.is_file():
         return tomllib.loads(preset_text(name))
+    if not path.is_file():
+        raise InputError(f"{name}: no such file. Give a TOML file, or a preset: {', '.join(preset_names())}.")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(
-            f"{name}: {error.strerror}. Give a TOML file, or a preset: {', '.join(preset_names())}."
-        ) from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name}: not UTF-8 text. Give a TOML file, saved as UTF-8.") from error
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{name}: not valid TOML: {error}. Put text in straight quotes, and write paths with / and "

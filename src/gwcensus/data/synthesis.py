@@ -149,6 +149,9 @@ def _channel(
     c = {name: np.tile(values, copies) for name, values in c.items()}
     c |= {f"cos_tilt_{body}": rng.uniform(-1, 1, len(c["mass_1"])) for body in "12" if isotropic}
     sources, weight = read_sources(c, source)
+    # Binaries without spin sit on the edge at chi_eff = 0, and belong equally to both sides of it.
+    sides = np.where(np.cumsum(sources.chi_eff == 0) % 2, 1e-12, -1e-12)
+    sources = sources._replace(chi_eff=np.where(sources.chi_eff == 0, sides, sources.chi_eff))
     if weights == "observer":
         weight = weight / named_cosmology().mergers_per_redshift(c["redshift"], 0)
     return Channel(sources, weight, copies)

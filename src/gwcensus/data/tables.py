@@ -1,5 +1,6 @@
 """Tables of any of the usual kinds, as columns under their standard names."""
 
+import gzip
 import io
 import re
 from collections.abc import Collection
@@ -16,6 +17,8 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".dill")
 _MOST_TITLE_LINES = 200
+# Not a spreadsheet's #DIV/0! or #N/A, which must be refused, not skipped.
+_COMMENT = re.compile(r"(?<![^\s])#(?![A-Z/0]+[!?]|N/A).*")
 
 
 def suffix(path: Path) -> str:
@@ -59,7 +62,10 @@ def read_headless(path: Path) -> dict[str, Any]:
     import pandas as pd
 
     try:
-        frame = pd.read_csv(path, header=None, sep=r"[\s,;]+", engine="python", comment="#", encoding="utf-8-sig")
+        with (gzip.open if suffix(path) == ".gz" else open)(path, "rt", encoding="utf-8-sig") as stream:
+            text = _COMMENT.sub("", stream.read())
+        # Only a run of blanks is one separator: an empty cell must not shift the columns after it.
+        frame = pd.read_csv(io.StringIO(text), header=None, sep=next((s for s in ";," if s in text), r"\s+"))
     except (OSError, ValueError, EOFError) as error:
         raise InputError(
             f"{path}: cannot read the table ({error}). Check that it is whole, and has no header."
@@ -101,13 +107,13 @@ def _read_delimited(path: Path, headings: Collection[str]) -> Any:
     best = [index for index, count in enumerate(known) if count == max(known)]
     start = next((index for index in best if not lines[index].lstrip().startswith("#")), best[-1])
     (names, separator), body = candidates[start], "\n".join(lines[start + 1 :])
+    body = _COMMENT.sub("", body) if "#" in body else body
     standard_names(names, str(path))  # refuses a column given twice
     decimal_comma = separator != "," and "," in body and "." not in body
     frame = pd.read_csv(
         io.StringIO("0\n" if not body.strip() else body.replace("\N{MINUS SIGN}", "-")),
         header=None,
         sep=separator,
-        comment="#",
         skipinitialspace=True,
         decimal="," if decimal_comma else ".",
         low_memory=False,

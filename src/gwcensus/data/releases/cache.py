@@ -40,6 +40,8 @@ def cached_release(release: str) -> tuple[list[Path], Path]:
             f"{len(wanted) - len(found)} of the {len(wanted)} files of {release} are not in {cache_folder()}. Get them "
             f"with `gwcensus download {release}`, or `gwcensus download {release} --from DIR` if they are on disk."
         )
+    for path in found.values():
+        provenance(path)  # refuses a damaged file, or one from a later version
     *events, injections = found.values()
     return events, injections
 
