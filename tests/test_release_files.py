@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from contextlib import nullcontext
 
 import h5py
 import numpy as np
@@ -261,6 +262,59 @@ def test_bilbys_other_priors_have_their_own_jacobians(real, tmp_path):
     assert_same_inputs(load(real, {"events": tmp_path}), load(([expected], real[1]), {}))
     write_bilby(tmp_path / "a.json", table, priors | {"chi_1": ("AlignedSpin", {})})
     refused(real, tmp_path, "chi_1.*not supported")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("PowerLaw(alpha=np.float64(2.0), minimum=10)", ("euclidean", "Planck15_LAL")),
+        (
+            "UniformSourceFrame(cosmology=LambdaCDM(H0=<Quantity 67.9 km / (Mpc s)>, Om0=0.3065))",
+            ("source-frame", "Planck15_LAL"),
+        ),
+        (
+            "bilby.gw.prior.UniformSourceFrame(cosmology=FlatLambdaCDM(H0=67.74 km / (Mpc s)))",
+            ("source-frame", "Planck15"),
+        ),
+        ("PowerLaw(alpha=-2, minimum=10)", None),
+        ("UniformSourceFrame(cosmology='WMAP9')", None),
+    ],
+)
+def test_recorded_distance_priors(text, expected):
+    from gwcensus.data.priors import RecordedPriors
+
+    with nullcontext() if expected else pytest.raises(gwcensus.InputError, match="not supported"):
+        assert RecordedPriors({"luminosity_distance": text}, "").distance() == expected
+
+
+def test_redshifts_follow_the_models_cosmology_and_not_the_files(real, tmp_path):
+    from gwcensus.workflows.sources import read_sources
+
+    write_events(real, tmp_path, FIRST)
+    in_file = official.measured_columns(real[0][FIRST])
+    for cosmology, expected in (("Planck15_LAL", real[0][FIRST]["redshift"]), ("Planck15", in_file["redshift"])):
+        config = load_config({"data": {"events": tmp_path}, "grid": GRID, "model": {"cosmology": cosmology}})
+        samples = read_sources(config, injections=real[1]).events[0].load()
+        assert samples.redshift == pytest.approx(expected, rel=1e-7)
+        assert samples.mass_1 * (1 + samples.redshift) == pytest.approx(in_file["mass_1"])
+
+
+def test_injections_with_aligned_spins_give_the_isotropic_sensitivity(mock, tmp_path):
+    found = mock.injections
+    chance = ((1 + found["cos_tilt_1"]) / 2 + 0.25) / 1.25  # its mean is 0.6
+    kept = np.random.default_rng(0).random(len(chance)) < chance
+    aligned = {k: v[kept] for k, v in (found | {"prior": found["prior"] * chance / 0.6}).items() if np.ndim(v)}
+    aligned |= {"total_generated": 0.6 * found["total_generated"], "analysis_time": found["analysis_time"]}
+    path, events = official.write_injections(tmp_path / "a.hdf", aligned, "C"), [mock.events["mock_0000"]]
+    settings = {
+        "grid": {"mass_1": {"edges": [5, 200]}, "chi_eff": {"edges": [-0.3, 0, 0.3]}},
+        "model": {"selection": "raw"},
+    }
+    drawn_aligned, isotropic = (
+        binned(settings | {"data": {"injections": path}}, events),
+        binned(settings, events, found),
+    )
+    assert drawn_aligned.selection.vt == pytest.approx(isotropic.selection.vt, rel=0.05)
 
 
 def test_nothing_in_a_file_is_run(real, tmp_path):

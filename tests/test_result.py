@@ -56,6 +56,7 @@ def test_xarray_and_arviz_read_the_result_by_themselves(small_fit, mock_folder):
         assert events["weight"].sum() == pytest.approx(40)
         assert events["event"][0] == "mock_0000"
         assert (tree.attrs["format_version"], tree.attrs["seed"]) == (1, 1)
+        assert bins.attrs["cosmology"] == "Planck15_LAL"
         assert "jax" in json.loads(tree.attrs["versions"])
         source = mock_folder / "injections.h5"
         checksum = json.loads(tree.attrs["input_checksums"])[str(source.resolve())]

@@ -59,6 +59,8 @@ def plan_reduction(
     frame = own.mass_frame or recorded.frame or general.mass_frame
     if "prior" in columns and recorded.frame is None and own.distance_prior is None:
         return Reduction.plan(columns, source, None, frame, options.cosmology)
+    if recorded.frame is not None:  # only a plain table's rows can have unequal weights
+        columns = [column for column in columns if column != "weight"]
     priors = RecordedPriors(recorded.priors, source)
     priors.check_spins()
     settled = (
@@ -72,6 +74,11 @@ def plan_reduction(
             )
         settled = general.distance_prior, DEFAULT_COSMOLOGY
     masses = own.mass_prior or priors.masses() or general.mass_prior or "components"
+    if recorded.published.startswith("IGWN-") and masses != "components" and not own.mass_prior:
+        raise InputError(
+            f"{source}: its mass prior would be {masses!r}, but the LVK's releases are flat in component masses. "
+            "State mass_prior for this event under [data.overrides]."
+        )
     for key, value in (("distance_prior", settled[0]), ("mass_prior", masses)):
         if getattr(own, key) is None and getattr(general, key) not in (None, value):
             raise InputError(

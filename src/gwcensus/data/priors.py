@@ -14,7 +14,6 @@ from gwcensus.runtime.errors import InputError
 DistancePrior = Literal["euclidean", "source-frame", "comoving-volume"]
 MassPrior = Literal["components", "chirp-mass-ratio"]
 
-_NUMBER = r"([-+]?[\d.]+(?:e[-+]?\d+)?)"
 _COSMOLOGICAL: dict[str, DistancePrior] = {
     "UniformSourceFrame": "source-frame",
     "UniformComovingVolume": "comoving-volume",
@@ -62,8 +61,9 @@ class RecordedPriors:
         return match[1] if match else self._texts.get(parameter)
 
     def _number(self, parameter: str, argument: str) -> float | None:
-        match = re.search(rf"\b{argument}\W*?(?:np\.float64\()?{_NUMBER}", self._texts[parameter])
-        return float(match[1]) if match and re.search(r"\d", match[1]) else None
+        """The first number after an argument's name, whatever wraps it."""
+        match = re.search(rf"\b{argument}\b\D*?(-?\d+(?:\.\d+)?)", self._texts[parameter].replace("float64", ""))
+        return float(match[1]) if match else None
 
     def _unknown(self, parameter: str, mend: str) -> InputError:
         recorded = self._texts.get(parameter, "absent")[:120]
