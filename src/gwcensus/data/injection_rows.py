@@ -47,7 +47,7 @@ class InjectionRows:
     """Made from a table's column names; `columns` are the ones that `found` needs."""
 
     def __init__(self, present: Collection[str], options: InjectionOptions, source: str) -> None:
-        self._present, self._options, self._source = present, options, source
+        self._options, self._source = options, source
         self._density = next(((n,) for n in ("prior", "sampling_pdf", _CARTESIAN, _POLAR) if n in present), _FACTORS)
         if self._density == _FACTORS and _FACTORS[0] not in present:
             raise InputError(

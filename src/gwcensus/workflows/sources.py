@@ -68,10 +68,8 @@ def read_sources(config: Config, events: EventsSource = None, injections: Inject
     choice = event_choice.EventChoice(listed, set(map(full_name, data.exclude)), data.runs)
     general = Stated(None, data.distance_prior, data.mass_prior, data.mass_frame)
     options = PosteriorOptions(data.labels, general, overrides, config.model.cosmology)
-    skipped = (
-        {name: path for name, path in named_files or () if name and not choice.wants(name)} if events is None else {}
-    )
     if events is None:
+        skipped = {name: path for name, path in named_files or () if name and not choice.wants(name)}
         wanted = [(name or path.stem, path) for name, path in named_files or () if name not in skipped]
         offered = [
             event
@@ -80,7 +78,7 @@ def read_sources(config: Config, events: EventsSource = None, injections: Inject
         ]
         files = [path for _, path in wanted]
     else:
-        offered, files = _in_memory(events, options), []
+        offered, files, skipped = _in_memory(events, options), [], {}
     chosen = [event for event in offered if choice.wants(event.name)]
     choice.check(chosen, [*skipped, *(event.name for event in offered)], mentioned)
     left_out = [*(path.name for path in skipped.values()), *(e.name for e in offered if not choice.wants(e.name))]
