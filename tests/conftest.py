@@ -56,7 +56,7 @@ def small_fit(small_config, fit_once):
 @pytest.fixture
 def no_report(monkeypatch):
     """Saves the seconds that a fit spends on its page."""
-    monkeypatch.setattr("gwcensus.workflows.fit.write_report", lambda *_, **__: None)
+    monkeypatch.setattr("gwcensus.workflows.fit.stage_report", lambda *_, **__: None)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import os
 import sys
+import tarfile
 from pathlib import Path
 
 import healpy as hp
@@ -10,6 +11,7 @@ from arviz_stats.base import array_stats
 from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
+import gwcensus
 from gwcensus.cli import app
 from gwcensus.config.files import load_config
 from gwcensus.data.binaries import complete_binaries
@@ -19,6 +21,7 @@ from gwcensus.population.queries import Population
 from gwcensus.population.rate_draws import RateDraws
 from gwcensus.population.region import Region
 from gwcensus.population.support import Support
+from gwcensus.runtime.files import sha256
 from gwcensus.workflows.analysis import Analysis
 
 COMMAND = [sys.executable, "-m", "gwcensus"]
@@ -138,3 +141,20 @@ def squares(log, number):
     if number < 0:
         raise ValueError("negative")
     return {"square": np.array(number**2)}
+
+
+def released_folders(folder):
+    """Unpack what the first release stored. Its small inputs also serve for quick fits."""
+    with tarfile.open(Path(__file__).parent / "released/version-1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def quick_fit(config, out, **options):
+    return gwcensus.fit(config, out=out, in_process=True, progress=False, **options)
+
+
+def contents(folder):
+    """Each file's checksum, by its name in the folder. The hidden record is left out."""
+    files = (path for path in folder.rglob("*") if path.is_file() and ".gwcensus" not in path.parts)
+    return {path.relative_to(folder).as_posix(): sha256(path) for path in files}

@@ -1,3 +1,4 @@
+import io
 import os
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from gwcensus.population import checkpoint
 from gwcensus.population.chain import ChainRunner
 from gwcensus.population.segments import ChainState, Point, Stage, Task
 from gwcensus.population.surrogate import fit_surrogate
-from gwcensus.runtime import devices
+from gwcensus.runtime import devices, machine
 from gwcensus.workflows.analysis import Analysis
 
 
@@ -75,3 +76,30 @@ def test_gpus_are_used_if_found_and_their_absence_is_explained(tmp_path, monkeyp
         assert words in refused.stderr
     found[:] = [SimpleNamespace(platform="gpu")] * 2
     assert [len(devices.batch_devices(choice)) for choice in ("auto", "gpu", "cpu")] == [2, 2, 0]
+
+
+def test_a_gpu_that_does_not_start_leaves_the_cpu_and_none_is_filled(monkeypatch):
+    def fail():
+        raise RuntimeError("Unable to initialize backend 'cuda'.")
+
+    monkeypatch.setattr(devices, "find_spec", lambda name: True)
+    monkeypatch.setattr(jax, "devices", fail)
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    assert devices.batch_devices("auto") == ()
+    assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+    with pytest.raises(gwcensus.InputError, match="Unable to initialize"):
+        devices.batch_devices("gpu")
+
+
+def test_cores_and_memory_keep_to_a_cgroups_limits(monkeypatch):
+    limits = {"cpu.cfs_quota_us": "100000", "cpu.cfs_period_us": "100000", "memory.max": "3000000000"}
+    real_open = open
+
+    def cgroup_open(path, *arguments, **options):
+        stated = limits.get(str(path).rpartition("/")[2])
+        return io.StringIO(stated) if stated else real_open(path, *arguments, **options)
+
+    if sys.platform != "linux":
+        pytest.skip("only Linux has cgroups")
+    monkeypatch.setattr("builtins.open", cgroup_open)
+    assert (machine.available_cores(), machine.total_memory()) == (1, 3e9)

@@ -52,7 +52,7 @@ def release(real, tmp_path, monkeypatch):
 @pytest.fixture
 def server(release, monkeypatch):
     """`faults` lists, by file, what to do to each request in turn."""
-    state = types.SimpleNamespace(faults={}, requests=[], waits=[], most_held=0)
+    state = types.SimpleNamespace(faults={}, requests=[], waits=[], most_held=0, agents=set())
     monkeypatch.setattr(zenodo, "time", types.SimpleNamespace(time=lambda: sum(state.waits), sleep=state.waits.append))
 
     class Handler(BaseHTTPRequestHandler):
@@ -67,6 +67,7 @@ def server(release, monkeypatch):
             name = unquote(self.path.split("/")[-2]) if self.path.endswith("/content") else "listing"
             name = "GLADE+.txt" if self.path.endswith("GLADE+.txt") else name
             state.requests.append((name, self.headers["Range"]))
+            state.agents.add(self.headers["User-Agent"])
             state.most_held = max(state.most_held, len(list(cache.cache_folder().glob("incoming/*"))))
             fault = (state.faults.get(name) or [None]).pop(0)
             if isinstance(fault, int):
@@ -104,6 +105,14 @@ def assert_cache_equals(release):
     cached = binned({"data": {"release": "gwtc-3"}, "grid": grid})
     assert_same_inputs(cached, direct)
     assert (cached.digest, cached.events.priors) == (direct.digest, direct.events.priors)
+
+
+def test_we_name_ourselves_and_a_refusal_points_to_a_way_that_works(release, server):
+    server.faults = {"listing": [403]}
+    refused = server.download()
+    assert refused.exit_code == 1 and "403" in refused.stderr and "--from" in refused.stderr
+    assert server.agents == {f"gwcensus/{gwcensus.__version__}"}
+    assert invoke("download", "gwtc-3", "--from", release).exit_code == 0
 
 
 def test_a_download_survives_every_fault_and_keeps_only_what_is_needed(release, server):
@@ -200,6 +209,7 @@ def test_presets_carry_each_papers_grid_and_choices(tmp_path):
         "gwtc-4-3d": ((22, 9, 15), 2.7, 5),
         "gwtc-4-3d-uneven": ((19, 9, 15), 2.7, 5),
         "gwtc-5-4d": ((24, 9, 19, 14), 2.7, 3),
+        "gwtc-5-4d-gppop": ((26, 9, 25, 14), 2.7, 3),
         "gwtc-5-4d-redshift": ((24, 9, 19, 8), 2.7, 3),
         "gwtc-5-5d": ((24, 9, 19, 14, 8), 2.7, 3),
         "gwtc-5-4d-x": ((24, 9, 19, 14), 1.9, 3),
@@ -213,7 +223,8 @@ def test_presets_carry_each_papers_grid_and_choices(tmp_path):
         1,
         5,
     )
-    assert (four.model.selection, four.model.penalty, four.prior.mean_scale) == ("raw", "variance", 10)
+    assert (four.model.selection, four.model.penalty, four.prior.mean_scale) == ("raw", "event-variance", 10)
+    assert (four.model.cosmology, four.model.penalty_exponent) == ("Planck15", 2 * 75)
     (tmp_path / "a.toml").write_text(to_toml(three))
     assert load_config(tmp_path / "a.toml").model_dump() == three.model_dump()
     assert "needs a paper" in invoke("inspect", "--as-published").stderr

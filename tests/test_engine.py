@@ -18,8 +18,10 @@ import xarray as xr
 from helpers import SMALL_GRID, invoke, squares, write_config
 
 import gwcensus
-from gwcensus.runtime.cluster import batch_cluster, task_pool
+from gwcensus.runtime.batch import batch_cluster
+from gwcensus.runtime.cluster import task_pool
 from gwcensus.runtime.errors import GwcensusError
+from gwcensus.runtime.output.folder import AnalysisFolder
 from gwcensus.studies.engine import run_tasks
 
 
@@ -50,14 +52,15 @@ def fit_folder(small_fit, tmp_path_factory):
 
 def test_a_local_pool_keeps_to_loopback_counts_failures_and_does_only_what_is_missing(tmp_path):
     tasks = {str(number): number for number in range(-1, 4)}
-    with task_pool(workers=1) as pool:
-        first = run_tasks(pool, partial(squares, tmp_path / "log"), tasks, tmp_path, operator.add)
+    folder = AnalysisFolder(tmp_path, "squares", "", ())
+    with task_pool(workers=1) as pool, folder.claimed((), False):
+        first = run_tasks(pool, partial(squares, tmp_path / "log"), tasks, folder, operator.add)
         processes = [psutil.Process(), *psutil.Process().children()]
         listening = [own.laddr.ip for p in processes for own in p.net_connections() if own.status == "LISTEN"]
-        (tmp_path / "2.npz").write_bytes(b"cut short")
-        second = run_tasks(pool, partial(squares, tmp_path / "log"), tasks, tmp_path, operator.add)
+        (tmp_path / "tasks/2.npz").write_bytes(b"cut short")
+        second = run_tasks(pool, partial(squares, tmp_path / "log"), tasks, folder, operator.add)
         with pytest.raises(GwcensusError, match=r"every task failed.*negative"):
-            run_tasks(pool, partial(squares, tmp_path / "other"), {"-1": -1}, tmp_path, operator.add)
+            run_tasks(pool, partial(squares, tmp_path / "other"), {"-1": -1}, folder, operator.add)
     assert len(listening) >= 2 and set(listening) == {"127.0.0.1"}
     assert first.failed == second.failed == {"-1": "ValueError: negative"}
     assert list(first.stacked("square")) == list(second.stacked("square")) == [0, 1, 4, 9]
@@ -135,6 +138,11 @@ def test_a_separable_model_is_preferred_for_uncorrelated_events(cluster, fit_fol
         (["sweep", "--vary", "kernel=matern"], "matern32"),
         (["sweep", "--vary", "drop=mock_9999"], "not among the events"),
         (["sweep", "--vary", "far_threshold=0.25"], "--far-table"),
+        (["sweep", "--vary", "bins=[1]"], "give a factor"),
+        (["sweep", "--vary", "kappa.x=1"], "no keys of its own"),
+        (["sweep", "--vary", "far_threshold=[1]"], "far_threshold"),
+        (["sweep", "--vary", "kappa=1", "--workers", 500], "too many"),
+        (["significance", "mean", "mass_1"], "no null lacks"),
         (["check", "--statistic", "tilt"], "no statistic"),
     ],
 )
@@ -153,11 +161,19 @@ def test_bad_requests_are_named(fit_folder, words, message):
             {"queue": "cpu", "account": "gw", "walltime": "2:00:00"},
             ["-p cpu", "-A gw", "-t 2:00:00", "--mem=3G"],
         ),
-        ("htcondor", {"account": "ligo.dev"}, ["accounting_group = ligo.dev", "MY.DaskWorkerMemory = 3000000000"]),
+        (
+            "htcondor",
+            {"account": "ligo.dev"},
+            ["accounting_group = ligo.dev", "MY.DaskWorkerMemory = 3000000000", "getenv = PATH, PYTHONPATH"],
+        ),
     ],
 )
-def test_job_scripts(kind, settings, lines):
-    options = {"scheduler_options": {"host": "127.0.0.1"}, "job_script_prologue": ["module load python"]}
+def test_job_scripts(kind, settings, lines, tmp_path):
+    options = {
+        "log_directory": str(tmp_path),
+        "scheduler_options": {"host": "127.0.0.1"},
+        "job_script_prologue": ["module load python"],
+    }
     with batch_cluster(kind, memory="3 GB", options=options, **settings) as cluster:
         script = cluster.job_script()
         expected = [
@@ -165,23 +181,47 @@ def test_job_scripts(kind, settings, lines):
             cluster.scheduler_address,
             "--nthreads 1",
             "OMP_NUM_THREADS=1",
+            "JAX_PLATFORMS=cpu",
             "module load python",
             sys.executable,
         ]
     assert [line for line in expected if line not in script] == []
 
 
-def test_a_slurm_job_script_really_starts_a_worker(tmp_path, monkeypatch):
-    """Through stand-ins for sbatch and scancel, which run it here."""
-    scripts = {
-        "sbatch": 'cp "$1" "$0.job"; bash "$0.job" >/dev/null 2>&1 &\necho "Submitted batch job $!"',
-        "scancel": "true",
-    }
-    for name, text in scripts.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
-        (tmp_path / name).chmod(0o755)
+@pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    """Opens a pool through stand-ins for Slurm's commands, which are given as shell scripts."""
+
+    def pool(sbatch='echo "Submitted batch job 7"', squeue="exit 1", **waits):
+        for name, text in {"sbatch": sbatch, "squeue": squeue, "scancel": "true"}.items():
+            (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+            (tmp_path / name).chmod(0o755)
+        local = ["--host 127.0.0.1", "--no-dashboard", "--dashboard-address 127.0.0.1:0"]
+        options = {"scheduler_options": {"host": "127.0.0.1"}, "nanny": False, "worker_extra_args": local}
+        options["log_directory"] = str(tmp_path / "logs")
+        return task_pool(kind="slurm", workers=1, memory="2 GB", options=options, **waits)
+
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    local = ["--host 127.0.0.1", "--no-dashboard", "--dashboard-address 127.0.0.1:0"]
-    options = {"scheduler_options": {"host": "127.0.0.1"}, "nanny": False, "worker_extra_args": local}
-    with task_pool(kind="slurm", workers=1, memory="2 GB", options=options) as pool:
+    monkeypatch.setattr("gwcensus.runtime.batch._POLL_SECONDS", 0)
+    return pool
+
+
+def test_a_slurm_job_script_really_starts_a_worker(slurm):
+    sbatch = 'cp "$1" "$0.job"; bash "$0.job" >/dev/null 2>&1 &\necho "Submitted batch job $!"'
+    # The job seems queued, so the short wait does not run out.
+    with slurm(sbatch, "echo PENDING", wait_minutes=1e-4) as pool:
         assert dict(pool.map(np.square, [("a", 3)])) == {"a": 9}
+
+
+@pytest.mark.parametrize(
+    ("stand_ins", "reason"),
+    [
+        ({"sbatch": "echo 'invalid account' >&2; exit 1"}, "refused a job: invalid account"),
+        ({"squeue": "true"}, "every job has ended"),
+        ({"squeue": "echo RUNNING", "wait_minutes": 0.01}, "no worker has connected"),
+        ({"squeue": "echo PENDING", "queue_hours": 1e-4}, "no job left the queue"),
+    ],
+)
+def test_a_study_without_workers_stops_and_says_where_the_logs_are(slurm, tmp_path, stand_ins, reason):
+    with pytest.raises(GwcensusError, match=f"{reason}.*{tmp_path / 'logs'}"), slurm(**stand_ins) as pool:
+        list(pool.map(np.square, [("a", 3)]))

@@ -7,6 +7,7 @@ import pytest
 from helpers import AXIS_CHOICES, problem_for
 from scipy.sparse import csr_array
 
+from gwcensus.config.files import load_config
 from gwcensus.config.schema import ModelConfig
 from gwcensus.data.reduction import with_prior_column
 from gwcensus.data.samples import Event
@@ -27,11 +28,13 @@ def sample_weights(columns, grid, rate):
     values = {"mass_1": m, "mass_2": m * q, "mass_ratio": q, "chi_eff": chi_eff, "chi_p": chi_p, "redshift": z}
     density = np.pad(rate, 1)[tuple(np.digitize(values[axis], edges) for axis, edges in grid.edges.items())]
     density = density * (m * q >= 3) * (z <= 1.9) * named_cosmology().comoving_volume_slope(z) * (1 + z) ** 1.7
-    density *= 1 / m if "mass_1" in grid.axes else masses.reference_primary_density(m) * (m >= 5) * (m <= 100)
+    density *= (
+        1 / m if "mass_1" in grid.axes else masses.ReferenceMasses(3, True).primary_density(m) * (m >= 5) * (m <= 100)
+    )
     if "mass_2" in grid.axes:
         density /= q
     elif "mass_ratio" not in grid.axes:
-        density *= masses.reference_pairing_density(m, q, 3)
+        density *= masses.ReferenceMasses(3, "mass_1" not in grid.axes).pairing_density(m, q)
     spins = {
         (True, True): spin_prior.joint_density(chi_eff, chi_p, q),
         (True, False): spin_prior.chi_eff_density(chi_eff, q),
@@ -118,6 +121,14 @@ def test_variance_penalty_is_the_papers_up_to_twice_the_limit_and_then_a_wall():
     assert penalty(1800.0) > 30 * np.log1p(1800.0**15)
     assert penalty(1800.0, max_variance=np.inf) == 0
     assert np.isfinite(jax.grad(penalty)(0.0))
+
+
+def test_the_penalty_as_published_is_gppops_and_ignores_the_injections():
+    model = load_config("gwtc-5-4d", as_published=True).model
+    for variance in (0.9, 1.02, 2.5):
+        assert log_penalty(terms_with([variance / 2] * 2, 50.0), 2, model) == pytest.approx(
+            np.log1p(variance**75), rel=1e-4
+        )
 
 
 def test_n_eff_penalty_is_the_3d_papers_with_a_rate_dependent_n_eff():

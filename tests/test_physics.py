@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from helpers import isotropic_spins
@@ -87,5 +89,8 @@ def test_cosmologies_match_reference_values():
 
 
 def test_reference_mass_densities_integrate_to_one():
-    assert quad(masses.reference_primary_density, *masses.REFERENCE_MASS_RANGE)[0] == pytest.approx(1)
-    assert quad(lambda q: masses.reference_pairing_density(np.array(12.0), q, 3), 0.25, 1)[0] == pytest.approx(1)
+    for fixed in (masses.ReferenceMasses(3, False), masses.ReferenceMasses(3, True), masses.ReferenceMasses(7, True)):
+        assert quad(fixed.primary_density, *masses.REFERENCE_MASS_RANGE)[0] == pytest.approx(1)
+        pairing, lightest = partial(fixed.pairing_density, np.array(12.0)), fixed.min_secondary_mass / 12
+        assert quad(pairing, lightest, 1)[0] == pytest.approx(1)
+        assert quad(pairing, lightest, fixed.pairing_quantile(np.array(12.0), 0.3))[0] == pytest.approx(0.3)

@@ -411,8 +411,11 @@ def test_bins_with_samples_but_no_injection_keep_a_sensitivity(real):
 
 
 @pytest.mark.parametrize("victim", ["events", "injections"])
-@pytest.mark.parametrize("damage", [lambda content: content[: len(content) // 2], lambda content: b"<html>Not found"])
-def test_a_truncated_or_foreign_file_is_named(real, tmp_path, victim, damage):
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [(lambda content: content[: len(content) // 2], "damaged"), (lambda _: b"<html>Not found", "this is an HTML file")],
+)
+def test_a_truncated_or_foreign_file_is_named(real, tmp_path, victim, damage, words):
     write_events(real, tmp_path, FIRST)
     files = {
         "events": tmp_path / COSMO.format(FIRST),
@@ -421,7 +424,7 @@ def test_a_truncated_or_foreign_file_is_named(real, tmp_path, victim, damage):
     files[victim].write_bytes(damage(files[victim].read_bytes()))
     run = invoke("inspect", write_config(tmp_path / "a.toml", data={k: v.name for k, v in files.items()}, grid=GRID))
     assert run.exit_code == 2
-    assert f"{files[victim].name}: damaged" in run.stderr
+    assert f"{files[victim].name}: {words}" in run.stderr
 
 
 def test_gppops_yaml_gives_its_events_labels_and_thresholds(real, tmp_path):

@@ -21,6 +21,8 @@ def test_the_folder_and_summary_hold_what_is_promised(small_fit):
         "report.html",
         "config.toml",
         "inputs.h5",
+        "chains.npz",
+        ".gwcensus",
     }
     summary = json.loads((folder / "summary.json").read_text())
     assert (summary["converged"], summary["events"], summary["bins"]) == (True, 40, 108)

@@ -8,11 +8,11 @@ import time
 import psutil
 import pytest
 import xarray as xr
-from filelock import FileLock
 from helpers import COMMAND, invoke
 
 import gwcensus
 from gwcensus.population import checkpoint
+from gwcensus.runtime.output.folder import AnalysisFolder
 from gwcensus.workflows import fit as workflow
 
 
@@ -57,7 +57,7 @@ def test_a_fit_stopped_again_and_again_ends_with_the_same_draws(small_config, sm
         assert "cannot write" in full.stderr
         assert victim in full.stderr
         assert "Traceback" not in full.stderr
-        assert set(snapshot(tmp_path)) == {"checkpoint", "config.toml", "inputs.h5"}
+        assert set(snapshot(tmp_path)) == {".gwcensus", "checkpoint", "config.toml", "inputs.h5"}
 
     subprocess.run(command, check=True, capture_output=True)
     resumed = gwcensus.open_result(tmp_path)
@@ -83,7 +83,7 @@ def test_a_stop_between_any_two_writes_loses_nothing(small_config, tmp_path, mon
             fit(tmp_path / "stopped")
     assert invoke("fit", small_config, "--out", tmp_path / "stopped", "--seed", 7).exit_code == 2
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(workflow, "write_report", stop)
+        patch.setattr(workflow, "stage_report", stop)
         fit(tmp_path / "stopped")
     assert_same_draws(fit(tmp_path / "stopped"), whole)
     assert set(snapshot(tmp_path / "stopped")) == set(snapshot(tmp_path / "whole"))
@@ -129,6 +129,5 @@ def test_a_users_own_files_and_a_running_fit_are_protected(small_config, tmp_pat
     (tmp_path / "config.toml").write_text("mine")
     assert "holds config.toml" in invoke("fit", small_config, "--out", tmp_path).stderr
     assert (tmp_path / "config.toml").read_text() == "mine"
-    (tmp_path / "run/checkpoint").mkdir(parents=True)
-    with FileLock(tmp_path / "run/checkpoint/lock"):
-        assert "another fit is running" in invoke("fit", small_config, "--out", tmp_path / "run").stderr
+    with AnalysisFolder(tmp_path / "run", "fit", "another", ()).claimed((), False):
+        assert "another command is running" in invoke("fit", small_config, "--out", tmp_path / "run").stderr

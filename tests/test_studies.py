@@ -25,6 +25,7 @@ from gwcensus.studies import nulls, rank_tests
 from gwcensus.studies.claims import CLAIMS
 from gwcensus.studies.leave_one_out import LeaveOneOut
 from gwcensus.studies.monte_carlo import MonteCarloError, prior_cuts
+from gwcensus.studies.null_choice import null_for
 from gwcensus.studies.predictive import predictive_checks
 from gwcensus.studies.significance import p_values
 from gwcensus.studies.statistics import Statistic
@@ -69,7 +70,7 @@ def test_features_are_measured_against_a_power_law_and_removed_by_their_null(nam
     population = known_population(EDGES, density)
     statistic = Statistic(name, (), {"mass_1": (18, 55)}, population.region, {"chi_eff": (0, 1)})
     assert_allclose(statistic.draws(population), np.log(value), rtol=1e-4)
-    assert_allclose(statistic.draws(known_population(EDGES, statistic.null(None, False)[1](density))), 0, atol=1e-4)
+    assert_allclose(statistic.draws(known_population(EDGES, null_for(statistic)[1](density))), 0, atol=1e-4)
     assert len(statistic.scan()) == (5 if name == "cut-off" else 9)
 
 
@@ -78,7 +79,7 @@ def test_every_claim_has_a_value_and_a_null_in_the_example(example):
     for name in CLAIMS:
         statistic = parse_statistic(example, name)
         assert statistic.draws(example.population).std() > 0
-        null = statistic.null(None, False)[1](density)
+        null = null_for(statistic)[1](density)
         assert np.isfinite(null).all() and (null != density).any()
 
 

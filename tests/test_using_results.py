@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import invoke, known_population, shared
+from helpers import contents, invoke, known_population, shared, write_config
 
 import gwcensus
+from gwcensus.config.files import read_subpopulations
 from gwcensus.physics.cosmology import named_cosmology
 from gwcensus.physics.masses import chirp_mass
 from gwcensus.physics.spin_prior import chi_eff_density
@@ -97,6 +98,16 @@ def test_bad_query_commands(small_fit, words, message):
     assert message in run.stderr
 
 
+@pytest.mark.parametrize("form", ["--csv", "--json", None])
+def test_a_large_sample_is_printed_in_pieces_that_join_up(small_fit, monkeypatch, form):
+    monkeypatch.setattr("gwcensus.population.fair_draws._MOST_HELD", 300)
+    text = io.StringIO(invoke("query", small_fit.path.parent, "sample", "--count", 3, *filter(None, [form])).stdout)
+    table = pd.read_json(text) if form == "--json" else pd.read_csv(text, sep="," if form else r"\s+")
+    expected = small_fit.population.sample(3).to_dataframe().reset_index()
+    assert list(table) == list(expected)
+    assert table.to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-7 if form else 1e-3, abs=1e-9)
+
+
 @pytest.mark.parametrize("damage", ["truncate", "flip", "empty"])
 def test_a_damaged_result_is_named_as_damaged(small_fit, tmp_path, damage):
     content = bytearray(small_fit.path.read_bytes())
@@ -128,6 +139,13 @@ def test_popsummary_reads_the_export(small_fit, tmp_path):
         widths = np.prod(np.meshgrid(*(np.diff(attributes[f"{name}_edges"]) for name in names), indexing="ij"), axis=0)
         assert positions.shape == (len(names), widths.size)
         assert rates @ widths.ravel() == pytest.approx(rate, rel=2e-3)
+    assert set(exported.get_hyperparameter_samples(hyperparameters=["kappa"]).ravel()) == {2.7}
+    # The LVK's own idioms: the first point above a redshift, and the trapezium rule.
+    (z,), rates = exported.get_rates_on_grids("redshift")
+    assert rates[:, sum(z <= 0.2)] == pytest.approx(small_fit.population.rate(0.2).to_numpy().ravel(), rel=0.005)
+    for key in ("mass_1", "mass_ratio"):
+        (positions,), rates = exported.get_rates_on_grids(key)
+        assert np.trapezoid(rates, positions) == pytest.approx(rate, rel=0.02)
     marginals = pd.read_csv(tmp_path / "marginals.csv").query("axis == 'chi_eff'")
     assert list(marginals["p50"]) == pytest.approx(small_fit.summary["marginals"]["chi_eff"]["p50"])
     assert pd.read_csv(tmp_path / "membership.csv", index_col="event").to_numpy() == pytest.approx(
@@ -151,7 +169,7 @@ def test_compare_holds_fits_to_their_common_ranges(small_fit, odd_fit, tmp_path)
     assert list(rates["shift"]) == pytest.approx(
         [0, 0, ((other.median() - first.median()) / first.std()).item()], rel=0.15, abs=1e-6
     )
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"comparison.csv", "marginals.png", "marginals.pdf"}
+    assert set(contents(tmp_path / "out")) == {"comparison.csv", "marginals.png", "marginals.pdf"}
     assert invoke("compare", copy, copy, "--out", tmp_path / "out").exit_code == 2
 
 
@@ -165,6 +183,8 @@ def test_the_true_channel_is_consistent_and_a_wrong_one_is_not(mock, small_fit, 
     assert spun["p_chi_eff"] < 0.01 < spun["p_mass_1"]
     assert spun["largest_rate_p50"] < true["largest_rate_p50"] / 3
     assert true["rate_bound_p50"] == pytest.approx(small_fit.subpopulations["heavy"].rate().median().item())
+    assert spun["rejected"] and spun["rate_bound_p50"] is None
+    assert not true["rejected"] and true["rate_bound_p50"] <= true["largest_rate_p50"]
     assert (tmp_path / "channels.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -224,3 +244,14 @@ def test_real_cluster_mergers_with_isotropic_tilts(example):
     table = gwcensus.compare_channels(example, channels).set_index("selection")
     assert table.loc["all mergers", "p_mass_1"] < 0.05  # clusters do not make the peak at 10 solar masses
     assert table.loc["all mergers", "largest_rate_p95"] < example.summary["rate"]["p05"]
+
+
+def test_a_subpopulation_cannot_take_the_place_of_the_total_or_of_the_events(small_fit, tmp_path):
+    boxes = {"all mergers": {"mass_1": [5, 22]}, "event": {"mass_1": [22, 200]}}
+    renamed = small_fit.with_subpopulations(
+        read_subpopulations(write_config(tmp_path / "a.toml", subpopulations=boxes))
+    )
+    gwcensus.export(renamed, out=tmp_path)
+    rates = pd.read_csv(tmp_path / "subpopulations.csv").query("quantity == 'rate'").set_index("subpopulation")["p50"]
+    assert rates["all mergers"] == pytest.approx(small_fit.population.rate().median().item())
+    assert list(pd.read_csv(tmp_path / "membership.csv")) == ["event", *(f"{name} (subpopulation)" for name in boxes)]

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from gwcensus.workflows.study_folder import Study, open_study
     from gwcensus.workflows.sweep import sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ChannelComparison",
     "GwcensusError",

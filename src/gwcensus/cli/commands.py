@@ -15,6 +15,7 @@ from gwcensus.cli.common import (
     app,
     exit_if_untrusted,
     one_message,
+    print_notes,
 )
 from gwcensus.report import terminal
 
@@ -79,7 +80,8 @@ def simulate(
     """Write a mock catalogue with known truth, by default of GWTC-5's size."""
     with one_message():
         sizes = {"events": events, "samples": samples, "injections": injections}
-        gwcensus.write_mock(population, out=out, seed=seed, overwrite=overwrite, **sizes)
+        mock = gwcensus.write_mock(population, out=out, seed=seed, overwrite=overwrite, **sizes)
+    print_notes(mock.notes)
     typer.echo(
         f"Wrote {events:,} events and {injections:,} found injections. Their configuration is {out / 'analysis.toml'}"
     )

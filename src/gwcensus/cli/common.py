@@ -2,7 +2,7 @@
 
 import signal
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gwcensus
-from gwcensus.runtime.errors import GwcensusError, Interrupted, UntrustedResultWarning
+from gwcensus.runtime.errors import GwcensusError, InputError, Interrupted, UntrustedResultWarning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,13 +38,27 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 @contextmanager
 def one_message() -> Iterator[None]:
+    """End with one line and an exit status, in place of a traceback."""
     try:
         with warnings.catch_warnings(action="ignore", category=UntrustedResultWarning):  # `exit_if_untrusted` says it
+            warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
             yield
-    except (GwcensusError, KeyboardInterrupt) as error:
-        known = error if isinstance(error, GwcensusError | Interrupted) else Interrupted(signal.SIGINT)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough. Typer ends quietly.
+        raise
+    except (GwcensusError, KeyboardInterrupt, OSError, MemoryError) as error:
+        known = _explained(error)
         typer.echo(f"gwcensus: {known}", err=True)
         raise typer.Exit(known.exit_status) from None
+
+
+def _explained(error: BaseException) -> GwcensusError | Interrupted:
+    if isinstance(error, GwcensusError | Interrupted):
+        return error
+    if isinstance(error, MemoryError):
+        return GwcensusError("memory ran out. What was saved is intact. Ask for less, or use a larger machine.")
+    if isinstance(error, OSError) and error.filename:
+        return InputError(f"{str(error.filename)[:300]}: {error.strerror}. Check the path and its permissions.")
+    return GwcensusError(str(error)) if isinstance(error, OSError) else Interrupted(signal.SIGINT)
 
 
 def _print_version(asked: bool) -> None:
@@ -70,15 +84,17 @@ def exit_if_untrusted(*results: "gwcensus.Result") -> None:
         raise typer.Exit(UNTRUSTED)
 
 
-def print_table(table: "pd.DataFrame", as_json: bool, as_csv: bool = False) -> None:
-    from gwcensus.data.exports import csv_text
+def print_table(table: "pd.DataFrame | Iterable[pd.DataFrame]", as_json: bool, as_csv: bool = False) -> None:
+    """Print a table, which may come in pieces."""
+    from gwcensus.report.table_text import table_text
 
-    if as_json:
-        typer.echo(table.to_json(orient="records", indent=1))
-    elif as_csv:
-        typer.echo(csv_text(table), nl=False)
-    else:
-        typer.echo(table.to_string(index=False, float_format="{:.4g}".format, na_rep="-"))
+    for text in table_text(table, "json" if as_json else "csv" if as_csv else "plain"):
+        typer.echo(text, nl=False)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        typer.echo(f"Note: {note}", err=True)
 
 
 def finish_study(study: "gwcensus.Study", rows: Sequence[Mapping[str, object]], *remarks: str) -> None:

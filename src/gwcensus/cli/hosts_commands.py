@@ -36,7 +36,8 @@ def localize(
 
     with one_message():
         found = gwcensus.localize(config, binaries=binaries, events=events, seed=seed, out=out, overwrite=overwrite)
-    typer.echo(f"{localization_text(found.attrs)}\nTable: {out / 'localizations.csv'}")
+    notes = [f"Note: {note}" for note in found.attrs["notes"]]
+    typer.echo("\n".join([localization_text(found.attrs), *notes, f"Table: {out / 'localizations.csv'}"]))
 
 
 @hosts.command()

@@ -6,7 +6,16 @@ from typing import Annotated, Any
 import typer
 
 import gwcensus
-from gwcensus.cli.common import FitArgument, JsonOption, WhereOption, app, exit_if_untrusted, one_message, print_table
+from gwcensus.cli.common import (
+    FitArgument,
+    JsonOption,
+    WhereOption,
+    app,
+    exit_if_untrusted,
+    one_message,
+    print_notes,
+    print_table,
+)
 from gwcensus.runtime.errors import InputError
 
 ElsewhereOption = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Where to write files.")]
@@ -59,7 +68,7 @@ def query(
             seed=seed,
             **selection,
         )
-    print_table(table, as_json, as_csv)
+        print_table(table, as_json, as_csv)
     exit_if_untrusted(result)
 
 
@@ -132,6 +141,7 @@ def channels(
         variants = gwcensus.read_channels(table, redshifts=(0, max_redshift), **options)
         if not (chosen := {name: variant for name, variant in variants.items() if name.startswith(only)}):
             raise InputError(f"{table}: no variant starts with {only!r}. It holds {', '.join(variants)}.")
+        print_notes(note for channel in chosen.values() for note in channel.notes)
         parts = {" ".join(where): select(result, result.population, where)} if where else None
         print_table(gwcensus.compare_channels(result, chosen, parts, out=out), as_json)
     exit_if_untrusted(result)

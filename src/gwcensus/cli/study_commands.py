@@ -52,7 +52,9 @@ def significance(
     statistic: Annotated[list[str] | None, typer.Argument(help="A claim or a query. Default: q-chi-eff.")] = None,
     where: WhereOption = None,
     versus: Annotated[list[str] | None, typer.Option(metavar="RANGE|NAME", help="The other side of js.")] = None,
-    null: Annotated[str | None, typer.Option(help="For a dependence: product, the default, or isotropic.")] = None,
+    null: Annotated[
+        str | None, typer.Option(help="product, symmetric or isotropic. Default: by the statistic.")
+    ] = None,
     scan: Annotated[bool, typer.Option("--scan", help="Correct for a range that was chosen after looking.")] = False,
     mocks: Annotated[int, typer.Option("--mocks", "--nulls", help="Null catalogues.")] = 99,
     seed: int = 0,

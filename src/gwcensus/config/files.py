@@ -1,5 +1,6 @@
 """Reading and writing configurations."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from gwcensus.config.schema import Config
 from gwcensus.data.releases.lists import RELEASES
 from gwcensus.data.tables import read_text
 from gwcensus.runtime.errors import InputError, suggest
+from gwcensus.runtime.files import user_path
 
 BUNDLED = "bundled:"
 """A data path with this prefix names a file that ships inside the package."""
@@ -50,7 +52,7 @@ def load_config(
         settings = dict(source or {})
     else:
         name = EXAMPLE if source is None else str(source)
-        settings, folder = _parse(name), Path(name).expanduser().parent
+        settings, folder = _parse(name), user_path(name).parent
     if grid is not None:
         settings["grid"] = {k: v if isinstance(v, Mapping) else {"edges": list(v)} for k, v in grid.items()}
     config = validate(settings, name)
@@ -61,7 +63,7 @@ def load_config(
     )
 
     def absolute(path: Path) -> Path:
-        return path if path.as_posix().startswith(BUNDLED) else (folder / path.expanduser()).resolve()
+        return path if path.as_posix().startswith(BUNDLED) else (folder / user_path(path)).resolve()
 
     paths: dict[str, Any] = {key: absolute(path) for key, path in config.data if isinstance(path, Path)}
     if listed := config.data.event_list:
@@ -80,8 +82,21 @@ def read_subpopulations(path: str | Path) -> dict[str, Any]:
     return validate(_parse(EXAMPLE) | {"subpopulations": boxes}, str(path)).subpopulations
 
 
+def files_named(given: object) -> list[Path]:
+    """Return every path among some arguments or settings, however deeply they are nested.
+
+    Any text is taken for a path, since an event list's or a noise curve's is text. Other text names no existing file.
+    """
+    if isinstance(given, str | Path):
+        return [locate(Path(os.path.expanduser(str(given).replace("\0", ""))))]  # noqa: PTH111
+    if isinstance(given, schema.Section):
+        given = dict(given)
+    parts = given.values() if isinstance(given, dict) else given if isinstance(given, list | tuple) else ()
+    return [path for part in parts for path in files_named(part)]
+
+
 def _parse(name: str) -> dict[str, Any]:
-    path = Path(name).expanduser()
+    path = user_path(name)
     if name in preset_names() and not path.is_file():
         return tomllib.loads(preset_text(name))
     if not path.is_file():
@@ -105,7 +120,7 @@ def load_as(kind: type[Schema], source: str | Path | Mapping[str, Any] | Schema)
         return source
     if isinstance(source, Mapping):
         return _validated(kind, source, "configuration")
-    path = Path(source).expanduser()
+    path = user_path(source)
     return _validated(kind, _parse_file(path), str(source), path.parent)
 
 
@@ -156,4 +171,6 @@ def to_toml(config: Config) -> str:
     if config.data.binned:
         settings["model"] = {k: v for k, v in settings["model"].items() if k not in schema.FIXED_BY_BINNING}
         settings["model"]["selection"] = "raw"
+    if not config.has_fixed_masses:
+        del settings["model"]["mass_taper"]  # it has no effect
     return tomli_w.dumps(settings)

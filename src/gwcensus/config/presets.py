@@ -8,6 +8,10 @@ from gwcensus.runtime.errors import InputError, suggest
 EXAMPLE = "gwtc-3-example"
 
 _UNEVEN_MASSES = [5, 6.5, 7.5, 9, 12.5, 15, 20, 24, 30, 35, 40, 45, 50, 60, 80, 100, 120, 140, 170, 200]
+_GPPOP_CHI_EFF = [
+    *(-1, -0.85, -0.7, -0.6, -0.5, -0.4, -0.3, -0.2, -0.1, -0.075, -0.05, -0.025),
+    *(0, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1),
+]
 _REDSHIFT = "redshift = { edges = [0, 0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 1.9] }"
 # Each variant is a file of this folder with some of its lines replaced.
 _VARIANTS = {
@@ -23,12 +27,19 @@ _VARIANTS = {
             "chi_p": "chi_p = { linear = [0, 1], bins = 10 }",
         },
     ),
+    "gwtc-5-4d-gppop": (
+        "gwtc-5-4d",
+        {"mass_1": "mass_1 = { log = [3, 200], bins = 26 }", "chi_eff": f"chi_eff = {{ edges = {_GPPOP_CHI_EFF} }}"},
+    ),
     "gwtc-5-4d-redshift": ("gwtc-5-4d", {"chi_p": _REDSHIFT}),
     "gwtc-5-5d": ("gwtc-5-4d", {"chi_p": rf"\g<0>\n{_REDSHIFT}"}),
 }
 AS_PUBLISHED: dict[str, dict[str, dict]] = {
     "3d": {"model": {"selection": "raw", "penalty": "n_eff", "cosmology": "Planck15"}, "prior": {"mean_scale": 1.0}},
-    "4d": {"model": {"selection": "raw"}},
+    # As the authors' code runs it: its exponent of 75 acts on the variance, and ours on the standard deviation.
+    "4d": {
+        "model": {"selection": "raw", "penalty": "event-variance", "penalty_exponent": 150, "cosmology": "Planck15"}
+    },
 }
 _FOLDER = Path(__file__).parent / "preset_files"
 

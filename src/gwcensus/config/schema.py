@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    StrictBool,
     StrictFloat,
     StrictInt,
     Tag,
@@ -21,11 +22,15 @@ from pydantic import (
 )
 
 from gwcensus.data.columns import standard_name
-from gwcensus.data.priors import DistancePrior, MassPrior
+from gwcensus.data.priors import DistancePrior, MassPrior, SpinPrior
 from gwcensus.data.runs import RUNS
+from gwcensus.runtime.files import user_path
 
 AXES = ("mass_1", "mass_2", "mass_ratio", "chi_eff", "chi_p", "redshift")
-MAX_BINS_PER_AXIS = 300
+MAX_BINS_PER_AXIS, MAX_WORKERS = 300, 10_000
+WHOLE_POPULATION = "all mergers"
+RENAMED = " (subpopulation)"
+"""This is added to a subpopulation's name if tables use that name for something else."""
 _LIMITS = {
     "mass_1": (0.01, 1e6),
     "mass_2": (0.01, 1e6),
@@ -65,7 +70,7 @@ def _listed(value: object) -> object:
 
 
 def relative_to_file(path: Path, info: ValidationInfo) -> Path:
-    return ((info.context or Path()) / path.expanduser()).resolve()
+    return ((info.context or Path()) / user_path(path)).resolve()
 
 
 def spelt_as(*names: str) -> BeforeValidator:
@@ -85,6 +90,7 @@ class SamplesConfig(Section):
     distance_prior: Annotated[DistancePrior, AnyCase] | None = None
     mass_prior: Annotated[MassPrior, AnyCase] | None = None
     mass_frame: Annotated[Literal["source", "detector"], AnyCase] | None = None
+    spin_prior: Annotated[SpinPrior, AnyCase] | None = None
 
 
 class OverrideConfig(SamplesConfig):
@@ -106,6 +112,7 @@ class DataConfig(SamplesConfig):
     snr_threshold: Positive = 10.0
     total_generated: Positive | None = None
     analysis_time: Positive | None = None
+    check_plausibility: StrictBool = True
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -208,8 +215,9 @@ class ModelConfig(Section):
     independent: Annotated[tuple[AxisGroup, ...], OneOrMore] = ()
     selection: Annotated[Literal["smooth", "raw"], AnyCase] = "smooth"
     max_variance: Annotated[StrictFloat, Field(gt=0)] = 1.0
-    penalty: Annotated[Literal["variance", "n_eff"], AnyCase] = "variance"
+    penalty: Annotated[Literal["variance", "event-variance", "n_eff"], AnyCase] = "variance"
     penalty_exponent: Positive = 30.0
+    mass_taper: StrictBool = True
 
     @property
     def penalised(self) -> bool:
@@ -260,7 +268,9 @@ class SamplerConfig(Section):
 
 class ClusterConfig(Section):
     kind: Annotated[Literal["local", "slurm", "htcondor"], AnyCase] = "local"
-    workers: Annotated[StrictInt, Field(ge=1, le=10_000)] | None = None
+    workers: Annotated[StrictInt, Field(ge=1, le=MAX_WORKERS)] | None = None
+    wait_minutes: Positive = 2.0
+    queue_hours: Positive = 24.0
     memory: str = "4 GB"
     queue: str | None = None
     account: str | None = None
@@ -269,7 +279,9 @@ class ClusterConfig(Section):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if self.kind == "local" and (extra := self.model_dump(exclude_defaults=True).keys() - {"workers"}):
+        if self.kind == "local" and (
+            extra := self.model_dump(exclude_defaults=True).keys() - {"workers", "wait_minutes"}
+        ):
             raise ValueError(f'{min(extra)} is for a batch system. Set kind = "slurm" or "htcondor"')
         if self.kind != "local" and self.workers is None:
             raise ValueError("say how many jobs to submit, as workers")
@@ -291,6 +303,14 @@ def _parameter(name: str) -> str:
     return standard_name(name)
 
 
+def _free_names(boxes: dict[str, Any]) -> dict[str, Any]:
+    taken = (WHOLE_POPULATION, "event", "name")
+    renamed = {name + RENAMED * (name.strip().lower() in taken): box for name, box in boxes.items()}
+    if len(renamed) < len(boxes):
+        raise ValueError(f"the names {', '.join(taken)} are used by tables. Choose others")
+    return renamed
+
+
 Limits = Annotated[tuple[StrictFloat, StrictFloat], AfterValidator(_increasing)]
 Box = dict[Annotated[str, AfterValidator(_parameter)], Limits]
 
@@ -303,7 +323,12 @@ class Config(Section):
     prior: PriorConfig = PriorConfig()
     sampler: SamplerConfig = SamplerConfig()
     cluster: ClusterConfig | None = None
-    subpopulations: Annotated[dict[str, Box], Field(max_length=12)] = {}
+    subpopulations: Annotated[dict[str, Box], Field(max_length=12), AfterValidator(_free_names)] = {}
+
+    @property
+    def has_fixed_masses(self) -> bool:
+        """Whether the primary mass is not an axis, and so follows a fixed distribution."""
+        return self.grid is not None and self.grid.mass_1 is None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

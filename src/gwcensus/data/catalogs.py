@@ -8,11 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcensus.data.columns import STANDARD_NAMES, Table, checked_columns, numeric_columns, standardised
+from gwcensus.data.columns import (
+    METALLICITY,
+    STANDARD_NAMES,
+    Table,
+    checked_columns,
+    numeric_columns,
+    reading_notes,
+    standardised,
+)
 from gwcensus.data.fits import FITS_SUFFIXES, fits_table
+from gwcensus.data.formats import suffix, unpacked_suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5, write_hdf5
-from gwcensus.data.localizations import positions_in_degrees
-from gwcensus.data.tables import read_table, suffix
+from gwcensus.data.localizations import position_columns, positions_in_degrees
+from gwcensus.data.tables import read_table
 from gwcensus.physics import sphere
 from gwcensus.physics.cosmology import MAX_REDSHIFT
 from gwcensus.runtime.errors import InputError, check_format_version
@@ -44,14 +53,20 @@ class Catalog:
         return self.cells >> 2 * (sphere.FINEST_ORDER - order)
 
 
-def catalog_of(table: Table, source: str) -> Catalog:
+def catalog_of(table: Table, source: str, notes: list[str] | None = None) -> Catalog:
+    """`notes` is told how the columns were read."""
     table = standardised(table, source)
+    used, assumed = position_columns(table)
     if "l" in table and "b" in table and not {"ra", "ra_deg"} & set(table):
         angles = positions_in_degrees({"ra": table["l"], "dec": table["b"]}, f"{source} (l and b)").values()
+        used, assumed = ["l", "b"], ["l and b are Galactic coordinates, in degrees"]
         ra, dec = sphere.equatorial_angles(*map(np.radians, angles))
     else:
         ra, dec = map(np.radians, positions_in_degrees(table, source).values())
     columns = numeric_columns(table, [name for name in ("redshift", "redshift_error") if name in table], source)
+    if notes is not None:
+        assumed += ["Z is the redshift"] * (table.spelling.get("redshift") == METALLICITY)
+        notes += [f"{Path(source).name}: {note}" for note in reading_notes(table.spelling, [*used, *columns], assumed)]
     redshift, error = (columns.get(name, np.full(len(ra), np.nan)) for name in ("redshift", "redshift_error"))
     # Catalogues mark a missing redshift with -1, -99 or the like; nearby galaxies have slightly negative ones.
     redshift = np.where(redshift > -0.01, redshift, np.nan)
@@ -64,10 +79,10 @@ def catalog_of(table: Table, source: str) -> Catalog:
 
 def read_catalog(path: Path, notes: list[str]) -> Catalog:
     require_file(path)
-    kind = suffix(path.with_suffix("")) if suffix(path) == ".gz" else suffix(path)
+    kind = unpacked_suffix(path)
     if kind in FITS_SUFFIXES:
         with fits_table(path) as (_, columns):
-            return catalog_of(columns, str(path))
+            return catalog_of(columns, str(path), notes)
     if kind in HDF5_SUFFIXES:
         with read_hdf5(path) as file:
             if _VERSION in file.attrs:
@@ -79,7 +94,7 @@ def read_catalog(path: Path, notes: list[str]) -> Catalog:
         and (len(fields) > 20 or "glade" in path.name.lower())
     ):
         return read_glade(path, notes)
-    return catalog_of(read_table(path, STANDARD_NAMES | {"l", "b"}), str(path))
+    return catalog_of(read_table(path, STANDARD_NAMES | {"l", "b"}), str(path), notes)
 
 
 def write_catalog(path: Path, catalog: Catalog, provenance: Mapping[str, str]) -> None:

@@ -1,7 +1,7 @@
 """Columns of samples: the names they go by, and the ranges they must keep to."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,16 +18,22 @@ COLUMNS = ("mass_1", "mass_ratio", "redshift", *SPIN_COLUMNS, "prior")
 # Aliases are written as `_bare` leaves them; # stands for either body's number.
 _NAMES = {
     "mass_#": "m#",
-    "mass_#_source": "m#source m#src mass#src m#sourceframe mass#sourceframe",
+    "mass_#_source": "m#source m#src mass#src srcmass# m#sourceframe mass#sourceframe",
     "mass_#_detector": "m#detector m#det mass#det m#detectorframe mass#detectorframe",
-    "a_#": "spin# spin#magnitude",
+    "a_#": "spin# spin#magnitude spin#a",
     "cos_tilt_#": "costheta#",
-    "tilt_#": "spin#polarangle theta#",
+    "tilt_#": "spin#polarangle spin#polar theta#",
     "spin_#x": "s#x",
     "spin_#y": "s#y",
     "spin_#z": "s#z chi#z",
     "mass_ratio": "q",
+    "symmetric_mass_ratio": "eta",
     "chirp_mass": "mchirp mc",
+    "chirp_mass_source": "mchirpsource srcmchirp",
+    "chirp_mass_detector": "mchirpdetector",
+    "total_mass": "mtotal",
+    "total_mass_source": "mtotalsource",
+    "total_mass_detector": "mtotaldetector",
     "redshift": "z redshiftquaia",
     "luminosity_distance": "distance dl",
     "chi_eff": "xeff",
@@ -46,13 +52,18 @@ _NAMES = {
     "redshift_error": "zerr zerror redshifterr redshiftquaiaerr",
     "luminosity_distance_error": "distanceerror distanceerr dlerr",
     "iota": "inclination",
+    **dict.fromkeys(("theta_jn", "cos_theta_jn", "cos_iota", "geocent_time"), ""),
     "psi": "polarization polarisation",
     **dict.fromkeys(("sigma_deg", "sigma_major_deg", "sigma_minor_deg", "position_angle_deg", "area90_deg2"), ""),
 }
 _SMALLEST, _LARGEST = np.finfo(float).tiny, np.finfo(float).max
+_LEAST_TYPICAL_DISTANCE = 20  # in Mpc; GW170817 was at 40
 _MASS = (_SMALLEST, 1e6, "Give a positive mass, in solar masses.")
 _RANGES = {
-    **dict.fromkeys(("mass_#", "mass_#_source", "mass_#_detector"), _MASS),
+    **{
+        mass + frame: _MASS for mass in ("mass_#", "chirp_mass", "total_mass") for frame in ("", "_source", "_detector")
+    },
+    "symmetric_mass_ratio": (_SMALLEST, 0.25 + 1e-6, "It lies between 0 and 1/4."),
     **dict.fromkeys(("spin_#x", "spin_#y", "spin_#z", "chi_eff"), (-1, 1, "It lies between -1 and 1.")),
     "mass_ratio": (_SMALLEST, 1, "It is mass_2 / mass_1, in (0, 1]: swap the two bodies and their spins."),
     "redshift": (_SMALLEST, MAX_REDSHIFT, f"Give a redshift in (0, {MAX_REDSHIFT:g}], not a distance."),
@@ -68,7 +79,8 @@ _RANGES = {
     "dec_deg": (-90, 90, "Give the declination in degrees, from -90 to 90."),
     "ra": (-2 * np.pi, 2 * np.pi + 1e-6, "Here ra is in radians; for degrees, call the column ra_deg."),
     "dec": (-np.pi / 2 - 1e-6, np.pi / 2 + 1e-6, "Here dec is in radians; for degrees, call the column dec_deg."),
-    "iota": (0, np.pi + 1e-6, "Give the inclination in radians, from 0 to pi."),
+    **dict.fromkeys(("iota", "theta_jn"), (0, np.pi + 1e-6, "Give the inclination in radians, from 0 to pi.")),
+    **dict.fromkeys(("cos_iota", "cos_theta_jn"), (-1, 1, "Give the cosine of the inclination, not the angle.")),
     **dict.fromkeys(
         ("sigma_deg", "sigma_major_deg", "sigma_minor_deg"), (0, 180, "Give a standard deviation, in degrees.")
     ),
@@ -92,25 +104,82 @@ _STANDARD = {
 STANDARD_NAMES = frozenset(_STANDARD.values())
 
 
+# Only with the underscore: simulations call a spin's magnitude chi1.
+_BILBY_ALIGNED_SPINS = {"chi_1": "spin_1z", "chi_2": "spin_2z"}
+METALLICITY = "Z"
+
+
 def standard_name(name: object) -> str:
-    return _STANDARD.get(_bare(str(name)), str(name).strip().lower())
+    plain = str(name).strip().lower()
+    return _BILBY_ALIGNED_SPINS.get(plain) or _STANDARD.get(_bare(plain), plain)
 
 
 def standard_names(names: Iterable[Any], source: str) -> dict[str, Any]:
-    """Each column's own name, by its standard one."""
+    """Return each column's name in the table, by its standard name. One that another outranks keeps its own name."""
+
+    def rank(name: object) -> int:
+        return 0 if name == standard_name(name) else 2 if str(name).strip() == METALLICITY else 1
+
     found: dict[str, Any] = {}
-    for name in names:
+    for name in sorted(names := list(names), key=rank):
         standard = standard_name(name)
-        if standard in found and standard in STANDARD_NAMES and (name == standard) == (found[standard] == standard):
+        if standard in found and standard in STANDARD_NAMES and rank(name) == rank(found[standard]):
             raise InputError(f"{source}: columns {found[standard]!r} and {name!r} both mean {standard}. Keep one.")
-        if found.get(standard) != standard:  # the standard spelling wins over an alias
-            found[standard] = name
-    return found
+        found.setdefault(str(name).strip() if standard in found else standard, name)
+    return dict(sorted(found.items(), key=lambda item: names.index(item[1])))
 
 
-def standardised(table: Table, source: str) -> dict[str, Any]:
+class Columns(dict[str, Any]):
+    """Columns under their standard names. `spelling` gives the name that each had in its table."""
+
+    def __init__(self, columns: Mapping[str, Any], spelling: Mapping[str, Any]) -> None:
+        super().__init__(columns)
+        self.spelling = {name: spelling.get(name, name) for name in columns}
+
+    def mapped(self, change: Callable[[Any], Any]) -> "Columns":
+        return Columns({name: change(values) for name, values in self.items()}, self.spelling)
+
+    def key_of(self, name: object) -> str:
+        """Return the key of a column that a user names. Its exact spelling comes first, so that z and Z stay apart."""
+        return next((key for key, spelt in self.spelling.items() if str(spelt) == str(name)), standard_name(name))
+
+    def without(self, *names: str) -> "Columns":
+        return Columns({name: values for name, values in self.items() if name not in names}, self.spelling)
+
+    def renamed(self, names: Mapping[str, str]) -> "Columns":
+        """Give some columns other names. Each takes the place of any column that had its new name."""
+        staying = {name: name for name in self if name not in names and name not in names.values()}
+        moves = (staying | dict(names)).items()
+        return Columns({new: self[old] for old, new in moves}, {new: self.spelling[old] for old, new in moves})
+
+
+def standardised(table: Table, source: str) -> Columns:
     """The same columns, not yet read, under their standard names."""
-    return {standard: table[name] for standard, name in standard_names(table, source).items()}
+    if isinstance(table, Columns):
+        return Columns(table, table.spelling)
+    spelling = standard_names(table, source)
+    return Columns({standard: table[name] for standard, name in spelling.items()}, spelling)
+
+
+def reading_notes(spelling: Mapping[str, Any], used: Collection[str], assumed: Sequence[str] = ()) -> list[str]:
+    """Return sentences that name the columns which a reader did not use, and whatever it assumed."""
+    unused = [str(spelt) for name, spelt in spelling.items() if name not in used and not name.startswith("unnamed ")]
+    notes = [f"Columns not used: {', '.join(unused)}."] if unused else []
+    return notes + ([f"Assumed: {'; '.join(assumed)}."] if assumed else [])
+
+
+def row_labels(values: Iterable[Any], column: str, source: str) -> np.ndarray:
+    """Return a column of names as text. Names that differ only in letter case take their commonest spelling."""
+    import pandas as pd
+
+    codes, distinct = pd.factorize(np.asarray(values, object))
+    texts = [(name.decode(errors="replace") if isinstance(name, bytes) else str(name)).strip() for name in distinct]
+    if len(blank := np.flatnonzero(np.array([*texts, ""])[codes] == "")):
+        raise InputError(f"{source}: {column} is blank at index {blank[0]} ({len(blank)} in all). Fill in every row.")
+    commonest: dict[str, str] = {}
+    for index in np.argsort(-np.bincount(codes), kind="stable"):
+        commonest.setdefault(texts[index].casefold(), texts[index])
+    return np.array([commonest[text.casefold()] for text in texts], str)[codes]
 
 
 def require_columns(present: Iterable[str], names: Sequence[str], source: str) -> None:
@@ -151,4 +220,9 @@ def checked_columns(table: Table, names: Sequence[str], source: str) -> dict[str
             value = values[bad[0]]
             shown, mend = ("NaN", "Mend or remove such rows.") if np.isnan(value) else (f"{value:.10g}", mend)
             raise InputError(f"{source}: {name} is {shown} at index {bad[0]} ({len(bad)} in all). {mend}")
+        if name == "luminosity_distance" and np.median(values) < _LEAST_TYPICAL_DISTANCE:
+            raise InputError(
+                f"{source}: luminosity_distance has a median of {np.median(values):.3g}, nearer than any merger has "
+                "been seen, so it seems to be in Gpc. Give it in Mpc; for sources that near, give redshift instead."
+            )
     return columns

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gwcensus.data import runs, tables
-from gwcensus.data.columns import require_columns
+from gwcensus.data.columns import require_columns, row_labels
+from gwcensus.data.formats import suffix, unpacked_suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES
 from gwcensus.data.releases import lists
 from gwcensus.data.samples import Event, Injections
 from gwcensus.runtime.errors import InputError, suggest
+from gwcensus.runtime.files import user_path
 
 _SUFFIXES = (*HDF5_SUFFIXES, ".json", *tables.TEXT_SUFFIXES, *tables.PARQUET_SUFFIXES, *tables.PICKLE_SUFFIXES)
 # What lies beside posterior samples in a release's folder, a mock's or the example's.
@@ -20,10 +22,12 @@ _COMPANIONS = re.compile(r"(.*pesummarytable.*|md5sums.*|event_names|readme|trut
 
 def matching(pattern: Path, suffixes: Collection[str]) -> list[Path]:
     """A file, a folder's files with these suffixes, or what a glob matches."""
-    if pattern.is_file():
+    if user_path(pattern).is_file():
         return [pattern]
     if pattern.is_dir():
-        return sorted(p for p in pattern.iterdir() if tables.suffix(p) in suffixes and p.name[0] != ".")
+        return sorted(
+            p for p in pattern.iterdir() if {suffix(p), unpacked_suffix(p)} & {*suffixes} and p.name[0] != "."
+        )
     # Folders that exist are taken literally, even with brackets in their names.
     root = next(parent for parent in pattern.absolute().parents if parent.is_dir())
     relative = str(pattern.absolute().relative_to(root))
@@ -32,7 +36,7 @@ def matching(pattern: Path, suffixes: Collection[str]) -> list[Path]:
 
 def event_files(pattern: Path, others: Collection[Path] = ()) -> list[Path]:
     """The files meant by a file, a folder or a glob, less any `others` that lie among them."""
-    if pattern.is_file():
+    if user_path(pattern).is_file():
         return [pattern]
     matches = matching(pattern, _SUFFIXES)
     skipped = {path.resolve() for path in others}
@@ -42,6 +46,14 @@ def event_files(pattern: Path, others: Collection[Path] = ()) -> list[Path]:
             f"{pattern}: no such file, or no samples there. Check data.events, relative to the configuration."
         )
     return files
+
+
+def passed_over(pattern: Path, read: Collection[Path]) -> list[str]:
+    """Return the names of the files in a folder of events that are of no kind that holds samples."""
+    others = set(pattern.iterdir()) - set(read) if pattern.is_dir() else ()
+    return sorted(
+        path.name for path in others if path.is_file() and path.name[0] != "." and suffix(path) not in _SUFFIXES
+    )
 
 
 def name_in(path: Path) -> str | None:
@@ -62,7 +74,7 @@ def read_event_list(choice: str) -> list[str]:
     ):
         table = tables.read_table(Path(choice), ["event"])
         require_columns(table, ["event"], choice)
-        lines = [str(name).strip() for name in table["event"]]
+        lines = row_labels(table["event"], "event", choice).tolist()
     return [lists.full_name(name) for name in lines if name]
 
 
@@ -80,6 +92,14 @@ class EventChoice:
             raise InputError(f"event {name}: its name holds no date, so data.runs cannot be applied. Use data.exclude.")
         in_runs = not self.runs or runs.run_of(name) in self.runs
         return in_runs and name not in self.excluded and (self.listed is None or name in self.listed)
+
+    def drops_a_detection(self, name: str, chosen: Sequence[Event], injections: Injections) -> bool:
+        """Whether an event that is not wanted is one of those that the injections stand for."""
+        if (run := runs.run_of(name)) is None:
+            return True
+        by_name = lists.full_name(name, strict=False) in self.excluded
+        presumed = [run] if by_name else [runs.run_of(event.name) for event in chosen]
+        return run in (self.runs or injections.runs or presumed) and lists.is_population_event(name)
 
     def check(self, events: Sequence[Event], offered: Collection[str], mentioned: Collection[str]) -> None:
         """`offered` names every event that was there to choose, and `mentioned` those that settings refer to."""

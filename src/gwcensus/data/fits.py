@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from gwcensus.data.formats import unreadable
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import require_file
 
@@ -28,4 +29,4 @@ def fits_table(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     except InputError:
         raise
     except (OSError, EOFError, TypeError, ValueError, zlib.error) as error:
-        raise InputError(f"{path}: damaged, or not a FITS file ({error}). Check that it is whole.") from error
+        raise unreadable(path, "a FITS", f"damaged, or not a FITS file ({error}). Check that it is whole.") from error

@@ -1,5 +1,6 @@
-"""gppop's binned input, for its m1-q-chi, m1-m2-chi and m1-m2-z models."""
+"""gppop's binned input, for its m1-q-chi, m1-q-chi-chip, m1-m2-chi and m1-m2-z models."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _AXES = {
     "mass_2": ("mbins", "scales_m", (0.01, 1e6)),
     "mass_ratio": ("qbins", "scales_q", (0, 1)),
     "chi_eff": ("chi_bins", "scales_chi", (-1, 1)),
+    "chi_p": ("chip_bins", "scales_chip", (0, 1)),
     "redshift": ("zbins", "scales_z", (0, 100)),
 }
 
@@ -37,8 +39,8 @@ class GppopInput:
 
 def _layout(edges: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The mass cells that gppop keeps, and the order in which it stores their bins."""
-    mass, second, third = ((e[1:] + e[:-1]) / 2 for e in edges.values())
-    index = np.arange(len(mass) * len(second) * len(third)).reshape(len(mass), len(second), -1)
+    mass, second, *_ = centres = [(e[1:] + e[:-1]) / 2 for e in edges.values()]
+    index = np.arange(math.prod(map(len, centres))).reshape(len(mass), len(second), -1)
     if "mass_2" in edges:  # the lower triangle, for each bin of the third axis in turn
         cells = np.tri(len(mass), dtype=bool)
         return cells, index[cells].T.ravel()
@@ -52,11 +54,14 @@ def read_gppop(path: Path) -> GppopInput:
         if _GROUP not in file:
             raise InputError(f"{path}: no group {_GROUP!r}. data.binned takes the file that gppop samples from.")
         group = file[_GROUP]
-        axes = ("mass_1", "mass_ratio" if "qbins" in group else "mass_2", "redshift" if "zbins" in group else "chi_eff")
+        axes = ["mass_1", "mass_ratio" if "qbins" in group else "mass_2", "redshift" if "zbins" in group else "chi_eff"]
+        axes += ["chi_p"] if "chip_bins" in group else []
         read = {name: numeric_columns(group, [name], source)[name] for axis in axes for name in _AXES[axis][:2]}
         edges, scales = {a: read[_AXES[a][0]] for a in axes}, {a: read[_AXES[a][1]] for a in axes}
         binned = numeric_columns(group, ["wt_means", "wt_sigmas"], source)
         binned |= numeric_columns(group, ["vt_means", "vt_sigmas"], source)
+    # gppop leaves NaN where rounding made a variance negative, and reads it as zero.
+    binned["wt_sigmas"] = np.where(np.isnan(binned["wt_sigmas"]), 0, binned["wt_sigmas"])
     for axis, values in edges.items():
         name, scale_name, (low, high) = _AXES[axis]
         if (

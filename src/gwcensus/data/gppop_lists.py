@@ -6,6 +6,7 @@ from pathlib import Path
 from gwcensus.data.columns import standard_name
 from gwcensus.data.tables import read_text
 from gwcensus.runtime.errors import InputError
+from gwcensus.runtime.files import user_path
 
 _PARAMETERS = ("mass1_source", "mass2_source", "redshift", *(f"spin{body}{d}" for body in "12" for d in "xyz"))
 
@@ -26,13 +27,12 @@ def read_gppop_lists(path: Path) -> GppopLists:
         lists = yaml.safe_load(read_text(path))
         listed = {**(lists.get("event_dict") or {}), **(lists.get("pe_summary_event_dict") or {})}
         events = {
-            str(name): (str(label or ""), path.parent / Path(file).expanduser())
-            for name, (label, file) in listed.items()
+            str(name): (str(label or ""), path.parent / user_path(file)) for name, (label, file) in listed.items()
         }
         columns = {key: str(column).rpartition("/")[2] for key, column in lists["injection_keys"].items()}
         keys, thresholds = (v if isinstance(v, list) else [v] for v in (lists["threshold_keys"], lists["threshold"]))
         statistics = {columns[key]: float(value) for key, value in zip(keys, thresholds, strict=True)}
-        injections = path.parent / Path(lists["injection_file"]).expanduser()
+        injections = path.parent / user_path(lists["injection_file"])
     except InputError:
         raise
     except KeyError as error:

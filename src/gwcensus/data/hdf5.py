@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import h5py
 import numpy as np
 
-from gwcensus.runtime.errors import InputError
+from gwcensus.data.formats import unreadable
 from gwcensus.runtime.files import atomic_file, require_file
 from gwcensus.runtime.signals import signals_deferred
 
@@ -22,7 +22,7 @@ def read_hdf5(path: Path) -> Iterator[h5py.File]:
         with h5py.File(path, "r") as file:
             yield file
     except (OSError, KeyError, RuntimeError) as error:  # h5py raises all three for a broken file
-        raise InputError(f"{path}: damaged, or not a readable HDF5 file ({error}). Check that it is whole.") from error
+        raise unreadable(path, "an HDF5", f"damaged ({error}). Check that it is whole.") from error
 
 
 class _QuietStream:

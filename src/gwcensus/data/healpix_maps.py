@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gwcensus.data.fits import fits_table
-from gwcensus.data.tables import suffix
+from gwcensus.data.formats import suffix, unreadable
 from gwcensus.physics import sphere
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import require_file
@@ -87,7 +87,9 @@ def read_map(
         try:
             values = np.load(path, allow_pickle=False)
         except (ValueError, OSError, EOFError) as error:
-            raise InputError(f"{path}: not an array of numbers ({error}).") from error
+            raise unreadable(path, "a NumPy .npy", f"not an array of numbers ({error}).") from error
+        if not isinstance(values, np.ndarray):
+            raise InputError(f"{path}: this is a NumPy .npz file. Save the one map with numpy.save.")
         if values.ndim != 1:
             raise InputError(f"{path}: its shape is {values.shape}. Save one HEALPix map, as a flat array.")
     else:

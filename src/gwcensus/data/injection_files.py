@@ -9,22 +9,27 @@ import h5py
 import numpy as np
 
 from gwcensus.data import reduced
-from gwcensus.data.columns import Table, numeric_columns, standard_names, standardised
+from gwcensus.data.columns import Table, numeric_columns, reading_notes, standard_names, standardised
+from gwcensus.data.formats import suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, append_rows, read_hdf5
 from gwcensus.data.injection_rows import InjectionOptions, InjectionRows
 from gwcensus.data.samples import DRAW_LIMITS, Binaries, Injections, row_slices
-from gwcensus.data.tables import hdf5_columns, read_table, suffix
+from gwcensus.data.tables import hdf5_columns, read_table
 from gwcensus.runtime.errors import InputError
 
 SECONDS_PER_YEAR = 31_557_600
 _TIME_UNITS = {"analysis_time": 1, "total_analysis_time": SECONDS_PER_YEAR, "analysis_time_s": SECONDS_PER_YEAR}
+_SCALARS = ("total_generated", *_TIME_UNITS, *DRAW_LIMITS)
 # The O3 binary-black-hole draw, from the LVK's note LIGO-T2100113.
 O3_BBH_LIMITS = {"min_mass_1": 2.0, "max_mass_1": 100.0, "min_mass_2": 2.0, "max_redshift": 1.9}
 
 
 @dataclass(frozen=True)
 class _Sheet:
-    """A table's column names and scalars, and a reader of some columns' rows. All use standard names."""
+    """A table's column names and scalars, and a reader of some columns' rows. All use standard names.
+
+    `columns` gives each one's name in the table.
+    """
 
     columns: Mapping[str, Any]
     scalars: Table
@@ -51,14 +56,20 @@ def read_injections(path: Path, options: InjectionOptions) -> Injections:
             yield from _found(_hdf5_sheet(file, path), rows)
 
     total, time, limits = scalars
-    return Injections(chunks, total, time, (O3_BBH_LIMITS if "bbhpop" in path.name else {}) | limits, runs, str(path))
+    limits = (O3_BBH_LIMITS if "bbhpop" in path.name else {}) | limits
+    return Injections(chunks, total, time, limits, runs, str(path), _notes(sheet, rows))
 
 
 def injections_from_table(table: Table, options: InjectionOptions, source: str = "injections") -> Injections:
     sheet = _column_sheet(table, {}, source)
     rows = InjectionRows(sheet.columns, options, source)
     scalars, found = _scalars(sheet, options, source), list(_found(sheet, rows))
-    return Injections(lambda: found, *scalars, rows.runs_covered(_pieces(sheet, rows.run_columns)), source)
+    runs = rows.runs_covered(_pieces(sheet, rows.run_columns))
+    return Injections(lambda: found, *scalars, runs, source, _notes(sheet, rows))
+
+
+def _notes(sheet: _Sheet, rows: InjectionRows) -> list[str]:
+    return reading_notes(sheet.columns, [*rows.columns, *rows.run_columns, *_SCALARS], rows.assumptions)
 
 
 def _pieces(sheet: _Sheet, names: list[str]) -> Iterator[Table]:
@@ -89,9 +100,7 @@ def _hdf5_sheet(file: h5py.File, path: Path) -> _Sheet:
 
 
 def _column_sheet(table: Table, attributes: Table, source: str) -> _Sheet:
-    columns = {
-        name: c if isinstance(c, h5py.Dataset) else np.asarray(c) for name, c in standardised(table, source).items()
-    }
+    columns = standardised(table, source).mapped(lambda c: c if isinstance(c, h5py.Dataset) else np.asarray(c))
     lengths = {name: len(column) for name, column in columns.items() if column.ndim == 1}
     length = max(lengths.values(), default=0)
 
@@ -102,13 +111,13 @@ def _column_sheet(table: Table, attributes: Table, source: str) -> _Sheet:
             )
         return {name: columns[name][rows] for name in names}
 
-    return _Sheet(columns, {**attributes, **columns}, length, read)
+    return _Sheet(columns.spelling, {**attributes, **columns}, length, read)
 
 
 def _scalars(sheet: _Sheet, options: InjectionOptions, source: str) -> tuple[float, float, dict[str, float]]:
     """The number drawn, the time in years, and any limits of the draw."""
     values = {}
-    for name in (name for name in ("total_generated", *_TIME_UNITS, *DRAW_LIMITS) if name in sheet.scalars):
+    for name in (name for name in _SCALARS if name in sheet.scalars):
         value = np.unique(numeric_columns(sheet.scalars, [name], source)[name])
         if value.size != 1:
             raise InputError(f"{source}: {name} holds {value.size} values. Give one number.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gwcensus.data import reduction, runs
+from gwcensus.data import coordinates, reduction, runs
 from gwcensus.data.columns import Table, checked_columns, numeric_columns, require_columns, standard_name
 from gwcensus.data.samples import Binaries
 from gwcensus.physics.spins import effective_spins
@@ -63,7 +63,7 @@ class InjectionRows:
             self._parameters = self._reduction.columns
         else:
             polar = self._density in (_FACTORS, (_POLAR,))
-            spins = ("a_1", "a_2", "tilt_1", "tilt_2") if polar else reduction.CARTESIAN_SPINS
+            spins = ("a_1", "a_2", "tilt_1", "tilt_2") if polar else coordinates.CARTESIAN_SPINS
             self._parameters = ["mass_1_source", "mass_2_source", "redshift", *spins, *self._density]
             self._parameters += ["weight"] if "weight" in present or self._density != ("sampling_pdf",) else []
 
@@ -125,13 +125,23 @@ class InjectionRows:
             return None
         columns = {name: np.asarray(piece[name])[keep] for name in self._parameters}
         source += "" if keep.all() else " (found rows)"
-        return self._reduction(columns, source) if self._density == ("prior",) else self._convert(columns, source)
+        if self._density != ("prior",):
+            return self._convert(columns, source)
+        found, spins = self._reduction(columns, source), self._reduction.spins
+        if not coordinates.has_components(spins):
+            return found
+        return replace(found, components=coordinates.spin_components(numeric_columns(columns, spins, source), source))
+
+    @property
+    def assumptions(self) -> list[str]:
+        assumed = self._reduction.assumptions if self._density == ("prior",) else []
+        return assumed + ([] if self._least else ["every row was found"])
 
     def _convert(self, columns: Table, source: str) -> Binaries:
         """From the LVK's densities, which are in both masses and in three coordinates of each spin."""
         c = checked_columns(columns, self._parameters, source)
-        mass_1, q = reduction.mass_values(c, ("mass_1_source", "mass_2_source"), source)
-        spins = reduction.spin_components(c, source)
+        mass_1, q = coordinates.mass_values(c, ("mass_1_source", "mass_2_source"), source)
+        spins = coordinates.spin_components(c, source)
         density = c["sampling_pdf"] if "sampling_pdf" in c else np.exp(sum(c[name] for name in self._density))
         if "tilt_1" in c:
             azimuths = (2 * np.pi) ** 2 if _POLAR in c else 1
@@ -142,5 +152,5 @@ class InjectionRows:
             "prior"
         ]
         weight = c.get("weight", np.ones(len(q)))
-        found = Binaries(mass_1, q, c["redshift"], *effective_spins(q, **spins), prior)[weight > 0]
+        found = Binaries(mass_1, q, c["redshift"], *effective_spins(q, **spins), prior, spins)[weight > 0]
         return replace(found, prior=found.prior / weight[weight > 0])

@@ -7,7 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcensus.data.columns import Table, checked_columns, numeric_columns, standard_name, standardised
+from gwcensus.data.columns import (
+    Table,
+    checked_columns,
+    numeric_columns,
+    reading_notes,
+    row_labels,
+    standard_name,
+    standardised,
+)
 from gwcensus.data.releases.lists import full_name
 from gwcensus.data.tables import read_table
 from gwcensus.physics.sphere import local_frame
@@ -63,6 +71,7 @@ class LocalizationTable:
     names: list[str]
     ellipses: Ellipses
     distances: np.ndarray | None
+    notes: list[str]
 
 
 def positions_in_degrees(table: Table, source: str) -> dict[str, np.ndarray]:
@@ -79,12 +88,19 @@ def positions_in_degrees(table: Table, source: str) -> dict[str, np.ndarray]:
     return positions
 
 
-def _event_names(table: Table) -> list[str] | None:
+def position_columns(table: Table) -> tuple[list[str], list[str]]:
+    """Return the columns that `positions_in_degrees` takes, and what it assumes of them."""
+    used = [f"{name}_deg" if f"{name}_deg" in table else name for name in ("ra", "dec")]
+    return used, [f"{name} is in degrees" for name in used if not name.endswith("_deg")]
+
+
+def _event_names(table: Table, source: str) -> list[str] | None:
     column = next((name for name in ("event", "name") if name in table), None)
     if column is None:
         return None
-    texts = (name.decode() if isinstance(name, bytes) else str(name) for name in table[column])
-    return [full_name(text.strip().removeprefix("'"), strict=False) for text in texts]
+    return [
+        full_name(text.removeprefix("'"), strict=False) for text in row_labels(table[column], column, source).tolist()
+    ]
 
 
 def _repeated(values: Iterable[Hashable]) -> Hashable | None:
@@ -99,12 +115,15 @@ def read_localizations(source: Path | Table) -> LocalizationTable:
         kept = np.isin(words, ("true", "1", "1.0"))
         if not kept.any() or not (kept | np.isin(words, ("false", "0", "0.0"))).all():
             raise InputError(f"{name}: the column kept must be true or false in every row, and true in some.")
-        table = {key: np.asarray(values)[kept] for key, values in table.items()}
-    columns = positions_in_degrees(table, name)
+        table = table.mapped(lambda values: np.asarray(values)[kept])
+    columns, (used, assumed) = positions_in_degrees(table, name), position_columns(table)
+    used += ["kept", "event", "name"]
     if any(key in table for key in _ELLIPSE):
+        used += _ELLIPSE
         columns |= checked_columns(table, _ELLIPSE, name)
     elif size := next((key for key in ("sigma_deg", "area90_deg2") if key in table), None):
         values = checked_columns(table, [size], name)[size]
+        used.append(size)
         sigma = values if size == "sigma_deg" else np.sqrt(values / _AREA_90)
         columns |= dict(zip(_ELLIPSE, (sigma, sigma, 0 * sigma), strict=True))
     else:
@@ -113,8 +132,9 @@ def read_localizations(source: Path | Table) -> LocalizationTable:
         )
     distances = None
     if all(key in table for key in _DISTANCE):
+        used += _DISTANCE
         distances = np.array(list(checked_columns(table, _DISTANCE, name).values()))
-    names = _event_names(table)
+    names = _event_names(table, name)
     if names and (twice := _repeated(names)) is not None:
         raise InputError(f"{name}: it lists the same event twice, {twice}. Keep one row for each.")
     # Mergers in one host may share a position only if that is exact.
@@ -122,19 +142,21 @@ def read_localizations(source: Path | Table) -> LocalizationTable:
     if isinstance(row := _repeated(map(tuple, rows.tolist())), tuple):
         raise InputError(f"{name}: it lists the same event twice, at ({row[0]:g}, {row[1]:g}). Keep one row for each.")
     names = names or [f"row {index + 1}" for index in range(len(columns["ra_deg"]))]
-    return LocalizationTable(names, Ellipses.from_degrees(columns), distances)
+    notes = [f"{Path(name).name}: {note}" for note in reading_notes(table.spelling, used, assumed)]
+    return LocalizationTable(names, Ellipses.from_degrees(columns), distances, notes)
 
 
 def read_membership(path: Path, subpopulation: str | None, events: Sequence[str]) -> tuple[str, np.ndarray]:
     """The subpopulation's name, and each event's probability of belonging to it."""
     headings = {"event", "name", standard_name(subpopulation)}
-    table = {name.removeprefix("'"): values for name, values in read_table(path, headings).items()}
-    if (names := _event_names(table)) is None:
+    table = read_table(path, headings)
+    table = table.renamed({name: name.removeprefix("'") for name in table})
+    if (names := _event_names(table, str(path))) is None:
         raise InputError(f"{path}: no column 'event'. Add one that names the events.")
     if (twice := _repeated(names)) is not None:
         raise InputError(f"{path}: it lists the same event twice, {twice}. Keep one row for each.")
     choices = [name for name in table if name not in ("event", "name") and not name.startswith("unnamed ")]
-    column = standard_name(subpopulation) if subpopulation else choices[0] if len(choices) == 1 else ""
+    column = table.key_of(subpopulation) if subpopulation else choices[0] if len(choices) == 1 else ""
     if column not in choices:
         raise InputError(f"{path}: events.subpopulation must name one of its columns. {suggest(column, choices)}")
     values = numeric_columns(table, [column], str(path))[column]

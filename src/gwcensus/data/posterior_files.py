@@ -1,9 +1,10 @@
-"""Files of posterior samples: GWTC-1, PESummary, Bilby results and tables (docs/inputs.md)."""
+"""Files of posterior samples: GWTC-1, PESummary, Bilby and PyCBC results, and tables (docs/inputs.md)."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,17 @@ import h5py
 import numpy as np
 
 from gwcensus.data import reduced, stacked
-from gwcensus.data.columns import Table, standard_names, standardised
+from gwcensus.data.columns import Columns, Table, reading_notes, row_labels, standard_names, standardised
+from gwcensus.data.formats import suffix, unpacked_suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5, text_of
 from gwcensus.data.posterior_options import PosteriorOptions, Recorded, plan_reduction
+from gwcensus.data.pycbc import is_pycbc, read_pycbc
 from gwcensus.data.samples import Binaries, Event
-from gwcensus.data.tables import hdf5_columns, read_table, read_text, suffix
-from gwcensus.runtime.errors import InputError
+from gwcensus.data.tables import hdf5_columns, read_table, read_text
+from gwcensus.runtime.errors import InputError, suggest
 
 _USED_PRIORS = re.compile("mass|distance|^a_|tilt|^chi_")
+_FEW_SAMPLES = 10
 LABEL_RULE = (
     *(f"{c}:{model}" for c in ("C00", "C01") for model in ("NRSur7dq4", "Mixed", "IMRPhenomXPHM-SpinTaylor")),
     "Overall_posterior",
@@ -37,18 +41,17 @@ class _Analysis:
 
 def read_posterior_file(path: Path, name: str, options: PosteriorOptions) -> list[Event]:
     """The events of one file. Those of an HDF5 file are checked now, and read when they are needed."""
-    if suffix(path) == ".json":
+    if unpacked_suffix(path) == ".json":
         table, recorded = _bilby_json(path)
         return [event_from_table(name, table, options, str(path), recorded)]
     if suffix(path) not in HDF5_SUFFIXES:
         table = read_table(path)
         if "event" not in table:
             return [event_from_table(name, table, options, str(path))]
-        rows = np.char.strip(table.pop("event").astype(str))
-        parts = ((str(n), {k: v[rows == n] for k, v in table.items()}) for n in dict.fromkeys(rows))
-        return [event_from_table(n, part, options, str(path)) for n, part in parts]
+        return [event_from_table(*part, options, str(path)) for part in _by_event(table, str(path)).items()]
     with read_hdf5(path) as file:
         if reduced.is_reduced(file):
+            reduced.require_cosmology(file, path, options.cosmology)
             return reduced.read_events(file, path)
         if any(key in place for key in ("total_generated", "injections") for place in (file, file.attrs)):
             raise InputError(f"{path}: this file holds injections. Give it as data.injections, not data.events.")
@@ -64,7 +67,23 @@ def read_posterior_file(path: Path, name: str, options: PosteriorOptions) -> lis
             table = _hdf5_analysis(file, path, name, options).read([own[column] for column in reduction.columns])
         return reduction({column: table[own[column]] for column in reduction.columns}, source)
 
-    return [Event(name, load, str(path), label, reduction.prior_description)]
+    notes = reading_notes(own, reduction.columns, reduction.assumptions)
+    return [Event(name, load, str(path), label, reduction.prior_description, notes)]
+
+
+def _by_event(table: Columns, source: str) -> dict[str, Columns]:
+    """Split a table by its column `event`."""
+    labels = row_labels(table.pop("event"), "event", source)
+    names, firsts, codes, counts = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
+    if counts.min() < _FEW_SAMPLES and counts.max() >= _FEW_SAMPLES * counts.min():
+        stray = str(names[counts.argmin()])
+        advice = suggest(stray, [str(name) for name in names if name != stray])
+        raise InputError(
+            f"{source}: event {stray!r} has only {counts.min()} of the samples, at index {firsts[counts.argmin()]}, so "
+            f"its name seems mistyped. {advice} Mend or remove it."
+        )
+    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1])
+    return {str(names[event]): table.mapped(itemgetter(rows[event])) for event in np.argsort(firsts)}
 
 
 def event_from_table(
@@ -74,11 +93,14 @@ def event_from_table(
     columns = standardised(table, source)
     reduction = plan_reduction(columns, recorded or Recorded(), options, name, source)
     samples = reduction(columns, source)
-    return Event(name, lambda: samples, file, "", reduction.prior_description)
+    notes = reading_notes(columns.spelling, reduction.columns, reduction.assumptions)
+    return Event(name, lambda: samples, file, "", reduction.prior_description, notes)
 
 
 def _hdf5_analysis(file: h5py.File, path: Path, name: str, options: PosteriorOptions) -> _Analysis:
-    if isinstance(file.get("posterior"), h5py.Group):  # a Bilby result
+    if is_pycbc(file):
+        return _from_columns(*read_pycbc(file, path))
+    if isinstance(file.get("posterior"), h5py.Group) and "hyperparameters" not in file.attrs:  # a Bilby result
         priors = _bilby_priors(text_of(file["priors"]) if isinstance(file.get("priors"), h5py.Dataset) else "{}", path)
         return _from_columns(hdf5_columns(file["posterior"]), Recorded("detector", priors, trusted=True))
     nodes = _labelled_samples(file)
@@ -129,11 +151,15 @@ def _choose_label(present: list[str], wanted: tuple[str, ...], path: Path) -> st
 
 
 def _bilby_json(path: Path) -> tuple[Table, Recorded]:
+    text = read_text(path)
     try:
-        result = json.loads(read_text(path))
+        result = json.loads(text)
         table = result["posterior"]["content"]
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: not a whole Bilby result with a posterior ({error}).") from error
+        raise InputError(
+            f"{path}: this JSON file is not a whole Bilby result with a posterior ({error}). "
+            "Save the samples as a table, in CSV, Parquet or HDF5."
+        ) from error
     return table, Recorded("detector", _bilby_priors(json.dumps(result.get("priors") or {}), path), trusted=True)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from gwcensus.data.priors import DistancePrior, MassPrior, RecordedPriors, SamplingPrior
+from gwcensus.data.priors import DistancePrior, MassPrior, RecordedPriors, SamplingPrior, SpinPrior
 from gwcensus.data.reduction import Reduction
 from gwcensus.data.releases.lists import full_name
 from gwcensus.physics.cosmology import DEFAULT_COSMOLOGY
@@ -19,6 +19,7 @@ class Stated:
     distance_prior: DistancePrior | None = None
     mass_prior: MassPrior | None = None
     mass_frame: str | None = None
+    spin_prior: SpinPrior | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Recorded:
     """What a file says of itself. `published` is a PESummary file's name, which may mark it as the LVK's.
 
     The LVK's resampled files still record their old distance prior, so a Euclidean record is believed only
-    where it is `trusted`.
+    where it is `trusted`. `masses` is the mass prior that the format suggests, which the user may overrule.
     """
 
     frame: str | None = None
@@ -50,6 +51,7 @@ class Recorded:
     trusted: bool = False
     published: str = ""
     distance: DistancePrior | None = None
+    masses: MassPrior | None = "components"
 
 
 def plan_reduction(
@@ -62,7 +64,7 @@ def plan_reduction(
     if recorded.frame is not None:  # only a plain table's rows can have unequal weights
         columns = [column for column in columns if column != "weight"]
     priors = RecordedPriors(recorded.priors, source)
-    priors.check_spins()
+    spins = own.spin_prior or priors.spins() or general.spin_prior
     settled = (
         (own.distance_prior, DEFAULT_COSMOLOGY) if own.distance_prior else _settled_distance(recorded, priors, source)
     )
@@ -70,22 +72,29 @@ def plan_reduction(
         if general.distance_prior is None:
             raise InputError(
                 f"{source}: no column 'prior', and nothing else settles the distance prior (an LVK file's does only "
-                'under its original name). Set data.distance_prior = "euclidean" or "source-frame".'
+                'under its original name). Set data.distance_prior = "euclidean", "source-frame" or "comoving-volume".'
             )
         settled = general.distance_prior, DEFAULT_COSMOLOGY
-    masses = own.mass_prior or priors.masses() or general.mass_prior or "components"
+    masses = own.mass_prior or priors.masses() or general.mass_prior or recorded.masses
+    if masses is None:
+        raise InputError(
+            f"{source}: the file does not say in which masses its prior was flat. Set data.mass_prior = "
+            '"components", "source-components" or "chirp-mass-ratio".'
+        )
     if recorded.published.startswith("IGWN-") and masses != "components" and not own.mass_prior:
         raise InputError(
             f"{source}: its mass prior would be {masses!r}, but the LVK's releases are flat in component masses. "
             "State mass_prior for this event under [data.overrides]."
         )
-    for key, value in (("distance_prior", settled[0]), ("mass_prior", masses)):
+    for key, value in (("distance_prior", settled[0]), ("mass_prior", masses), ("spin_prior", spins)):
         if getattr(own, key) is None and getattr(general, key) not in (None, value):
             raise InputError(
                 f"{source}: its {key} is {value!r}, but data.{key} is {getattr(general, key)!r}. "
                 "Remove that, and state it under [data.overrides] for the events that need it."
             )
-    return Reduction.plan(columns, source, SamplingPrior(settled[0], masses, settled[1]), frame, options.cosmology)
+    return Reduction.plan(
+        columns, source, SamplingPrior(settled[0], masses, settled[1], spins), frame, options.cosmology
+    )
 
 
 def _settled_distance(recorded: Recorded, priors: RecordedPriors, source: str) -> tuple[DistancePrior, str] | None:

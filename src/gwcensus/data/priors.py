@@ -12,26 +12,46 @@ from gwcensus.physics.masses import chirp_mass
 from gwcensus.runtime.errors import InputError
 
 DistancePrior = Literal["euclidean", "source-frame", "comoving-volume"]
-MassPrior = Literal["components", "chirp-mass-ratio"]
+MassPrior = Literal["components", "chirp-mass-ratio", "source-components"]
+SpinPrior = Literal["isotropic", "uniform-aligned"]
 
 _COSMOLOGICAL: dict[str, DistancePrior] = {
     "UniformSourceFrame": "source-frame",
     "UniformComovingVolume": "comoving-volume",
 }
 _HUBBLE_CONSTANTS = {67.9: "Planck15_LAL", 67.74: "Planck15", 67.66: "Planck18"}
+_FLAT_IN = {
+    "components": "detector-frame component masses",
+    "chirp-mass-ratio": "detector-frame chirp mass and mass ratio",
+    "source-components": "source-frame component masses",
+}
+# The kind and the range of each spin's prior, if spins are isotropic with uniform magnitudes.
+_ISOTROPIC = {"a_#": ("Uniform", 0, 1), "tilt_#": ("Sine", 0, np.pi), "cos_tilt_#": ("Uniform", -1, 1)}
+_RANGE_TOLERANCE = 0.05
+_NUMBER = r"(?:np\.\w+\()?([-+]?\.?\d[\d.]*(?:e[-+]?\d+)?)\)?"
+_AS_A_TABLE = "Give the samples as a table with a 'prior' column."
 
 
 @dataclass(frozen=True)
 class SamplingPrior:
-    """Flat in detector-frame masses, with isotropic spins of uniform magnitude."""
+    """If `spins` is None, nobody has said what their prior is, and it is taken to be the usual, isotropic one."""
 
     distance: DistancePrior
     masses: MassPrior = "components"
     cosmology: str = DEFAULT_COSMOLOGY
+    spins: SpinPrior | None = None
 
     def __str__(self) -> str:
         cosmology = f" ({self.cosmology})" if self.cosmology != DEFAULT_COSMOLOGY else ""
-        return self.distance + cosmology + (", chirp-mass-ratio" if self.masses != "components" else "")
+        unusual = [name for name in (self.masses, self.spins) if name not in ("components", "isotropic", None)]
+        return ", ".join([self.distance + cosmology, *map(str, unusual)])
+
+    @property
+    def in_words(self) -> str:
+        spins = (
+            "flat in aligned spins" if self.spins == "uniform-aligned" else "isotropic in spin, with magnitudes up to 1"
+        )
+        return f"the prior was flat in {_FLAT_IN[self.masses]}, {self.distance} in distance, and {spins}"
 
     def density(
         self, mass_1: np.ndarray, mass_ratio: np.ndarray, redshift: np.ndarray, cosmology: Cosmology
@@ -46,7 +66,10 @@ class SamplingPrior:
             per_distance = own.mergers_per_redshift(
                 z, int(self.distance == "comoving-volume")
             ) / own.luminosity_distance_slope(z)
-        per_mass = mass_1 * (1 + redshift) if self.masses == "components" else chirp_mass(np.ones(1), mass_ratio)
+        if self.masses == "chirp-mass-ratio":
+            per_mass = chirp_mass(np.ones(1), mass_ratio)
+        else:
+            per_mass = mass_1 * (1 + redshift) if self.masses == "components" else mass_1 / (1 + redshift)
         return per_mass * (1 + redshift) * per_distance * cosmology.luminosity_distance_slope(redshift)
 
 
@@ -71,7 +94,7 @@ class RecordedPriors:
 
     def distance(self) -> tuple[DistancePrior, str] | None:
         name = "luminosity_distance"
-        kind, mend = self._kind(name), "Give the samples as a table with a 'prior' column."
+        kind, mend = self._kind(name), _AS_A_TABLE
         if kind is None:
             return None
         if kind == "PowerLaw" and self._number(name, "alpha") == 2:
@@ -98,13 +121,42 @@ class RecordedPriors:
         if sampled in (flat, {"mass_1": "Uniform", "mass_2": "Uniform"}):
             return "components"
         raise self._unknown(
-            next(iter(sampled)), "Set mass_prior for this event, or give a table with a 'prior' column."
+            next(iter(sampled)), f"State mass_prior for this event under [data.overrides]. {_AS_A_TABLE}"
         )
 
-    def check_spins(self) -> None:
-        expected = {"a_#": "Uniform", "tilt_#": "Sine", "cos_tilt_#": "Uniform", "chi_#": None}
-        for name, kind in ((name.replace("#", body), kind) for name, kind in expected.items() for body in "12"):
-            if self._kind(name) not in (None, "Constraint", kind):
-                raise self._unknown(
-                    name, "Spins must be isotropic with uniform magnitudes, or come with a 'prior' column."
-                )
+    def spins(self) -> SpinPrior | None:
+        """Return the prior on the spins, if one is recorded. Refuse one of another shape, or that leaves spins out."""
+        found: set[SpinPrior] = set()
+        for body in "12":
+            for pattern, (kind, low, high) in _ISOTROPIC.items():
+                if self._has_prior(pattern.replace("#", body), [kind], low, high):
+                    found.add("isotropic")
+            # Bilby's AlignedSpin is what isotropic spins give along the orbit. Its first range is the magnitude's.
+            name = f"chi_{body}"
+            projected = self._kind(name) == "AlignedSpin" and "Uniform" in self._texts[name]
+            if self._has_prior(name, ["AlignedSpin" if projected else "Uniform"], 0 if projected else -1, 1):
+                found.add("isotropic" if projected else "uniform-aligned")
+        self._has_prior("chi_eff", [], -1, 1)
+        self._has_prior("chi_p", [], 0, 1)
+        if len(found) > 1:
+            raise self._unknown("chi_1", f"The two spins have priors of different kinds. {_AS_A_TABLE}")
+        return found.pop() if found else None
+
+    def _has_prior(self, parameter: str, kinds: list[str], low: float, high: float) -> bool:
+        """Whether a spin parameter was sampled. Refuse a prior of another kind, or any limit inside the range."""
+        if (kind := self._kind(parameter)) is None:
+            return False
+        if kind not in (*kinds, "Constraint"):
+            raise self._unknown(parameter, f"Spins must be isotropic with uniform magnitudes. {_AS_A_TABLE}")
+        text, slack = self._texts[parameter], _RANGE_TOLERANCE * (high - low)
+        by_place = re.search(rf"\w\(\s*{_NUMBER}\s*,\s*{_NUMBER}", text)
+        limits = [*by_place.groups()] if by_place else [str(low), str(high)]
+        for end, argument in enumerate(("minimum", "maximum")):
+            if by_name := re.search(rf"""{argument}['"]?\s*[=:]\s*{_NUMBER}""", text):
+                limits[end] = by_name[1]
+        if float(limits[0]) > low + slack or float(limits[1]) < high - slack:
+            raise InputError(
+                f"{self._source}: the prior on {parameter} runs only from {limits[0]} to {limits[1]}, so the samples "
+                f"say nothing about the rest of {low:g} to {high:.3g}. Use an analysis with the full spin prior."
+            )
+        return kind != "Constraint"

@@ -6,63 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gwcensus.data.columns import Table, checked_columns, require_columns, standardised
+from gwcensus.data.coordinates import (
+    ALIGNED_SPINS,
+    has_components,
+    mass_columns,
+    mass_name,
+    mass_values,
+    require_consistent_distance,
+    spin_columns,
+    spin_values,
+)
 from gwcensus.data.priors import SamplingPrior
 from gwcensus.data.samples import Binaries
 from gwcensus.physics import spin_prior
 from gwcensus.physics.cosmology import named_cosmology
-from gwcensus.physics.spins import effective_spins
 from gwcensus.runtime.errors import InputError
 
 ISOTROPIC_SPIN_DENSITY = 0.25
-CARTESIAN_SPINS = tuple(f"spin_{body}{direction}" for body in "12" for direction in "xyz")
-_SPIN_FORMS = (("a_1", "a_2", "cos_tilt_1", "cos_tilt_2"), ("a_1", "a_2", "tilt_1", "tilt_2"), CARTESIAN_SPINS)
-
-
-def spin_columns(present: Collection[str]) -> tuple[str, ...]:
-    """The best description of the spins among the columns. Part of a set of components counts as that set."""
-    for form in _SPIN_FORMS:
-        if all(name in present for name in form):
-            return form
-    partial = max(_SPIN_FORMS, key=lambda form: sum(name in present for name in form))
-    if any(name in present for name in partial):
-        return partial
-    return tuple(name for name in ("chi_eff", "chi_p") if name in present)
-
-
-def spin_components(c: Table, source: str) -> dict[str, np.ndarray]:
-    """a_1, a_2, cos_tilt_1 and cos_tilt_2, from any form of the components."""
-    spins: dict[str, np.ndarray] = {}
-    for body in "12":
-        if f"spin_{body}x" in c:
-            size = np.sqrt(sum(c[f"spin_{body}{direction}"] ** 2 for direction in "xyz"))
-            cosine = np.divide(c[f"spin_{body}z"], size, out=np.ones(len(size)), where=size > 0).clip(-1, 1)
-        else:
-            size = c[f"a_{body}"]
-            cosine = c[f"cos_tilt_{body}"] if f"cos_tilt_{body}" in c else np.cos(c[f"tilt_{body}"])
-        spins |= {f"a_{body}": size, f"cos_tilt_{body}": cosine}
-    return checked_columns(spins, list(spins), source)
-
-
-def spin_values(c: Table, mass_ratio: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:
-    """chi_eff and chi_p, or NaN for one that the columns do not give."""
-    if "a_1" in c or "spin_1x" in c:
-        return effective_spins(mass_ratio, **spin_components(c, source))
-    unknown = np.full(len(mass_ratio), np.nan)
-    return c.get("chi_eff", unknown), c.get("chi_p", unknown)
-
-
-def mass_columns(present: Collection[str], frame: str) -> tuple[str, str]:
-    """The primary's mass in `frame` (a suffix, possibly empty), and the secondary's or the ratio."""
-    return (
-        f"mass_1{frame}",
-        f"mass_2{frame}" if f"mass_2{frame}" in present and "mass_ratio" not in present else "mass_ratio",
-    )
-
-
-def mass_values(c: Table, names: tuple[str, str], source: str) -> tuple[np.ndarray, np.ndarray]:
-    primary, second = names
-    ratio = c[second] if second == "mass_ratio" else c[second] / c[primary]
-    return c[primary], checked_columns({"mass_ratio": ratio}, ["mass_ratio"], source)["mass_ratio"]
 
 
 @dataclass(frozen=True)
@@ -70,7 +30,7 @@ class Reduction:
     """Which columns a table's samples come from, and what they mean.
 
     With no `prior`, the table has gwpopulation's conventions: source-frame masses, and a column `prior`
-    that is a density in the other columns used.
+    that is a density in the other columns used. `checked` names a column that is read only to test `distance`.
     """
 
     masses: tuple[str, str]
@@ -80,22 +40,24 @@ class Reduction:
     weighted: bool
     prior: SamplingPrior | None
     cosmology: str
+    checked: tuple[str, ...] = ()
 
     @classmethod
     def plan(
         cls, present: Collection[str], source: str, prior: SamplingPrior | None, frame: str | None, cosmology: str
     ) -> "Reduction":
         """`frame` is that of a plain `mass_1`, where the format or the user settles it."""
-        implied = "detector" if "mass_1_source" in present else "source" if "mass_1_detector" in present else None
+        mass = "mass_1" if prior is None else mass_name(present)
+        implied = "detector" if f"{mass}_source" in present else "source" if f"{mass}_detector" in present else None
         plain = implied or frame or ("source" if prior is None else None)
-        by_frame = {name: f"_{name}" for name in ("source", "detector") if f"mass_1_{name}" in present}
-        if "mass_1" in present and plain:
+        by_frame = {name: f"_{name}" for name in ("source", "detector") if f"{mass}_{name}" in present}
+        if mass in present and plain:
             by_frame.setdefault(plain, "")
         if not by_frame:
-            require_columns(present, ["mass_1"], source)
+            require_columns(present, [mass], source)
             raise InputError(
-                f'{source}: nothing says in which frame mass_1 is. Set data.mass_frame = "source" or "detector", '
-                "or name the column mass_1_source or mass_1_detector."
+                f'{source}: nothing says in which frame {mass} is. Set data.mass_frame = "source" or "detector", '
+                f"or name the column {mass}_source or {mass}_detector."
             )
         if prior is None and "source" not in by_frame:
             raise InputError(
@@ -109,15 +71,12 @@ class Reduction:
         )
         detector = "source" not in by_frame or (measured and "detector" in by_frame)
         masses = mass_columns(present, by_frame["detector" if detector else "source"])
-        plan = cls(
-            masses,
-            detector,
-            "luminosity_distance" if measured else "redshift",
-            spin_columns(present),
-            "weight" in present,
-            prior,
-            cosmology,
-        )
+        distance, other = ("luminosity_distance", "redshift")[:: 1 if measured else -1]
+        checked = (other,) if prior is not None and other in present else ()
+        spins = _spins_to_use(present, prior, source)
+        plan = cls(masses, detector, distance, spins, "weight" in present, prior, cosmology, checked)
+        if prior is None and masses[1] == "symmetric_mass_ratio":  # the density would be in an unknown coordinate
+            require_columns(present, ["mass_ratio"], source)
         require_columns(present, plan.columns, source)
         return plan
 
@@ -126,6 +85,7 @@ class Reduction:
         return [
             *self.masses,
             self.distance,
+            *self.checked,
             *self.spins,
             *["weight"] * self.weighted,
             *["prior"] * (self.prior is None),
@@ -135,27 +95,62 @@ class Reduction:
     def prior_description(self) -> str:
         return str(self.prior or "column")
 
+    @property
+    def assumptions(self) -> list[str]:
+        """What the numbers are taken to mean."""
+        frame = "detector" if self.detector_frame else "source"
+        assumed = [] if self.masses[0].endswith(frame) else [f"{self.masses[0]} is in the {frame} frame"]
+        if self.prior is not None:
+            return [*assumed, self.prior.in_words]
+        spins = ("a_1", "a_2", "cos_tilt_1", "cos_tilt_2") if has_components(self.spins) else self.spins
+        assumed.append(f"prior is a density in {', '.join([*self.masses, 'redshift', *spins])}")
+        return assumed + ([] if has_components(self.spins) else ["in all else, spins were drawn isotropically"])
+
     def __call__(self, table: Table, source: str) -> Binaries:
         c = checked_columns(table, self.columns, source)
         mass_1, q = mass_values(c, self.masses, source)
         chi_eff, chi_p = spin_values(c, q, source)
         if self.prior is None:
             redshift, density = c["redshift"], c["prior"] * (1 if self.masses[1] == "mass_ratio" else mass_1)
-            density = density / (
-                ISOTROPIC_SPIN_DENSITY
-                if len(self.spins) > 2
-                else isotropic_density(chi_eff, chi_p, q, self.spins, source)
-            )
+            density = density / self._isotropic_spin_density(c, chi_eff, chi_p, q, source)
         else:
             cosmology = named_cosmology(self.cosmology)
+            require_consistent_distance(c, cosmology, source)
             redshift = c["redshift"] if self.distance == "redshift" else cosmology.redshift(c[self.distance] / 1000)
             mass_1 = mass_1 / (1 + redshift) if self.detector_frame else mass_1
             density = self.prior.density(mass_1, q, redshift, cosmology)
+            if self.prior.spins == "uniform-aligned":
+                density = density / self._isotropic_spin_density(c, chi_eff, chi_p, q, source)
         samples = Binaries(mass_1, q, redshift, chi_eff, chi_p, density)
         if not self.weighted:
             return samples
         samples = samples[c["weight"] > 0]
         return replace(samples, prior=samples.prior / c["weight"][c["weight"] > 0])
+
+    def _isotropic_spin_density(
+        self, c: Table, chi_eff: np.ndarray, chi_p: np.ndarray, q: np.ndarray, source: str
+    ) -> np.ndarray | float:
+        """The density of isotropic spins, in the coordinates that the table's spin columns stand for."""
+        if has_components(self.spins):
+            return ISOTROPIC_SPIN_DENSITY
+        if self.spins == ALIGNED_SPINS:
+            first, second = (-np.log(np.abs(c[name]).clip(1e-12, 1 - 1e-6)) / 2 for name in ALIGNED_SPINS)
+            return first * second
+        return isotropic_density(chi_eff, chi_p, q, self.spins, source)
+
+
+def _spins_to_use(present: Collection[str], prior: SamplingPrior | None, source: str) -> tuple[str, ...]:
+    spins = spin_columns(present)
+    if prior is None:
+        if "spin_1z" in present and not has_components(spins) and spins != ALIGNED_SPINS:
+            raise InputError(
+                f"{source}: 'prior' could be a density in spin_1z and spin_2z, or in {spins[0]}. Keep one."
+            )
+        return spins
+    if prior.spins == "uniform-aligned":
+        return ALIGNED_SPINS
+    # Aligned analyses use two different priors, so their spins are of no use until one is named.
+    return () if spins == ALIGNED_SPINS and prior.spins is None else spins
 
 
 def isotropic_density(

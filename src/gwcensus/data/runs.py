@@ -14,7 +14,7 @@ RUNS = {
     "O4a": (1368975618, 1389456018),
     "O4b": (1396969218, 1422118818),
 }
-EVENT_NAME = re.compile(r"GW\d{6}(?:_\d{6})?")
+EVENT_NAME = re.compile(r"GW\d{6}(?:_\d{6})?", re.IGNORECASE)
 NO_RUN = "no known observing run"
 
 
@@ -29,7 +29,7 @@ def during(runs: tuple[str, ...], gps_time: np.ndarray) -> np.ndarray:
 
 def run_of(name: str) -> str | None:
     """From the date in a name such as GW150914 or S190408an; None if there is no date."""
-    if not (match := re.match(r"(?:GW|S)(\d{6})(?!\d)", name)):
+    if not (match := re.match(r"(?i)(?:GW|S)(\d{6})(?!\d)", name)):
         return None
     days = {run: [f"{date(1980, 1, 6) + timedelta(seconds=t):%y%m%d}" for t in span] for run, span in RUNS.items()}
     return next((run for run, (first, last) in days.items() if first <= match[1] <= last), NO_RUN)

@@ -18,7 +18,8 @@ class Binaries:
     """Samples reduced to what any grid needs. An effective spin that the input lacks is NaN.
 
     `prior` is the density they were drawn from in (mass_1, mass_ratio, redshift), times the ratio of
-    their spin density to the isotropic, uniform-magnitude one.
+    their spin density to the isotropic, uniform-magnitude one. `components` holds injections' spin magnitudes and
+    tilts, where they are known, only so that their coverage can be checked.
     """
 
     mass_1: np.ndarray
@@ -27,6 +28,7 @@ class Binaries:
     chi_eff: np.ndarray
     chi_p: np.ndarray
     prior: np.ndarray
+    components: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def mass_2(self) -> np.ndarray:
@@ -41,16 +43,25 @@ class Binaries:
                 raise InputError(
                     f"{source}: no column {axis!r}, which is an axis of the grid. "
                     "Give a_1, a_2, cos_tilt_1 and cos_tilt_2, or remove the axis."
+                    + " With only spin_1z and spin_2z, set data.spin_prior."
+                    * (axis == "chi_eff")
                 )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Binaries"]) -> Self:
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in REDUCED_COLUMNS}
+        components = {name: np.concatenate([part.components[name] for part in parts]) for name in parts[0].components}
+        return cls(**columns, components=components)
 
     def __len__(self) -> int:
         return len(self.mass_1)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(**{name: values[rows] for name, values in self.columns().items()})
+        components = {name: values[rows] for name, values in self.components.items()}
+        return type(self)(**{name: values[rows] for name, values in self.columns().items()}, components=components)
 
 
-REDUCED_COLUMNS = tuple(f.name for f in fields(Binaries))
+REDUCED_COLUMNS = tuple(f.name for f in fields(Binaries) if f.name != "components")
 
 
 class Digest:
@@ -70,13 +81,17 @@ class Digest:
 
 @dataclass(frozen=True)
 class Event:
-    """One detection. `label` names the analysis that its samples come from, and `prior` describes their prior."""
+    """One detection. `label` names the analysis that its samples come from, and `prior` describes their prior.
+
+    `notes` say how its columns were read.
+    """
 
     name: str
     load: Callable[[], Binaries]
     file: str = ""
     label: str = ""
     prior: str = ""
+    notes: Sequence[str] = ()
 
     @property
     def source(self) -> str:
@@ -88,6 +103,7 @@ class Injections:
     """Found injections. `analysis_time` is in years.
 
     `draw_limits` holds any of `DRAW_LIMITS`. `runs` names the observing runs covered, if that is known.
+    `notes` say how their columns were read.
     """
 
     chunks: Callable[[], Iterable[Binaries]]
@@ -96,6 +112,7 @@ class Injections:
     draw_limits: Mapping[str, float] = field(default_factory=dict)
     runs: tuple[str, ...] | None = None
     source: str = "injections"
+    notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.check_found(1)

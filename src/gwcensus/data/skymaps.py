@@ -14,7 +14,7 @@ from gwcensus.data.fits import FITS_SUFFIXES, fits_table
 from gwcensus.data.healpix_maps import header_setting, whole_sky
 from gwcensus.physics import sphere
 from gwcensus.runtime.errors import InputError
-from gwcensus.runtime.files import digest
+from gwcensus.runtime.files import digest, user_path
 
 _LAYERS = ("DISTMU", "DISTSIGMA")
 _LARGEST_CELL = 1e-4  # in probability: a flat map's pixels are merged up to this
@@ -46,7 +46,7 @@ class SkyMap:
 
 def read_skymap(path: str | Path) -> SkyMap:
     """A flat or multi-order FITS file, gzipped or not."""
-    with fits_table(path := Path(path)) as (header, columns):
+    with fits_table(path := user_path(path)) as (header, columns):
         if header_setting(header, "frame", path) == "galactic":
             raise InputError(f"{path}: it is in Galactic coordinates. A sky map must be equatorial, as the LVK's are.")
         multi_order = str(header.get("ORDERING", "")).strip().upper() == "NUNIQ"

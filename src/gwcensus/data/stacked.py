@@ -6,7 +6,15 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from gwcensus.data.columns import checked_columns, numeric_columns, require_columns, standard_names
+from gwcensus.data.columns import (
+    checked_columns,
+    numeric_columns,
+    reading_notes,
+    require_columns,
+    row_labels,
+    standard_names,
+)
+from gwcensus.data.coordinates import mass_name
 from gwcensus.data.hdf5 import read_hdf5
 from gwcensus.data.posterior_options import PosteriorOptions, Recorded, plan_reduction
 from gwcensus.data.reduction import Reduction
@@ -19,7 +27,7 @@ def read_events(file: h5py.File, path: Path, options: PosteriorOptions) -> list[
     """None if the file is of another kind."""
     own = standard_names((name for name, item in file.items() if isinstance(item, h5py.Dataset)), str(path))
     shape: tuple[int, ...] = next(
-        (file[name].shape for standard, name in own.items() if standard.startswith("mass_1")), ()
+        (file[name].shape for standard, name in own.items() if standard.startswith(mass_name(own))), ()
     )
     if len(shape) != 2:
         return None
@@ -40,22 +48,21 @@ def read_events(file: h5py.File, path: Path, options: PosteriorOptions) -> list[
                 raise InputError(
                     f"{path}: column {column!r} has shape {file[own[column]].shape}. Give it {shape}, like the masses."
                 )
-        events.append(Event(name, partial(load, row, reduction, source), str(path), "", reduction.prior_description))
+        notes = reading_notes(own, [*reduction.columns, "event_names"], reduction.assumptions)
+        load_row = partial(load, row, reduction, source)
+        events.append(Event(name, load_row, str(path), "", reduction.prior_description, notes))
     return events
 
 
 def _event_names(file: h5py.File, path: Path, count: int) -> list[str]:
     listing = path.with_name("event_names.csv")
     if "event_names" in file:
-        source, names = (
-            path,
-            [name.decode(errors="replace") for name in np.ravel(file["event_names"][()]).astype(bytes)],
-        )
+        source, names = path, row_labels(np.ravel(file["event_names"][()]), "event_names", str(path)).tolist()
     elif path.stem == "posteriors" and listing.is_file():
         source, table = listing, read_table(listing)
         require_columns(table, ["row", "event"], str(listing))
         order = np.argsort(checked_columns(table, ["row"], str(listing))["row"])
-        names = [str(name).strip() for name in table["event"][order]]
+        names = row_labels(table["event"], "event", str(listing))[order].tolist()
     else:
         return [f"{path.stem}_{row}" for row in range(count)]
     if not len(names) == len(set(names)) == count:

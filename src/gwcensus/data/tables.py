@@ -11,7 +11,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from gwcensus.data.columns import STANDARD_NAMES, standard_name, standard_names, standardised
+from gwcensus.data.columns import STANDARD_NAMES, Columns, standard_name, standard_names, standardised
+from gwcensus.data.formats import NETCDF_MEND, suffix, unreadable
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5
 from gwcensus.runtime.errors import InputError
 
@@ -21,10 +22,6 @@ PICKLE_SUFFIXES = (".pkl", ".pickle", ".dill")
 _MOST_TITLE_LINES = 200
 # Not a spreadsheet's #DIV/0! or #N/A, which must be refused, not skipped.
 _COMMENT = re.compile(r"(?<![^\s])#(?![A-Z/0]+[!?]|N/A).*")
-
-
-def suffix(path: Path) -> str:
-    return path.suffix.lower()
 
 
 def read_text(path: Path) -> str:
@@ -38,10 +35,10 @@ def read_text(path: Path) -> str:
             f"{path}: {error.strerror}. Check the path; in a configuration it is relative to that file."
         ) from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
+        raise unreadable(path, "a text", "not UTF-8 text. Save it as UTF-8.") from error
 
 
-def read_table(path: Path, headings: Collection[str] = STANDARD_NAMES) -> dict[str, Any]:
+def read_table(path: Path, headings: Collection[str] = STANDARD_NAMES) -> Columns:
     """In text, the header is the first line that names two of `headings`, or else the first to name one."""
     import pandas as pd
 
@@ -49,20 +46,22 @@ def read_table(path: Path, headings: Collection[str] = STANDARD_NAMES) -> dict[s
         raise InputError(f"{path}: pickles can run code, so they are never loaded. Save the table as Parquet or CSV.")
     if suffix(path) in HDF5_SUFFIXES:
         with read_hdf5(path) as file:
-            return {name: values[()] for name, values in standardised(hdf5_columns(file), str(path)).items()}
+            return standardised(hdf5_columns(file), str(path)).mapped(lambda values: values[()])
     try:
         frame = pd.read_parquet(path) if suffix(path) in PARQUET_SUFFIXES else _read_delimited(path, headings)
     except InputError:
         raise
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"{path}: cannot read the table ({str(error).strip()}). "
-            "Check that it is whole, and that each row has the header's columns."
+        raise unreadable(
+            path,
+            "a Parquet" if suffix(path) in PARQUET_SUFFIXES else "a text",
+            f"cannot read the table ({str(error).strip()}). "
+            "Check that it is whole, and that each row has the header's columns.",
         ) from error
-    return {name: column.to_numpy() for name, column in standardised(frame, str(path)).items()}
+    return standardised(frame, str(path)).mapped(lambda column: column.to_numpy())
 
 
-def read_headless(path: Path) -> dict[str, Any]:
+def read_headless(path: Path) -> Columns:
     """Text with no header, whose columns go by their positions from 0. It may be gzipped."""
     import pandas as pd
 
@@ -74,7 +73,7 @@ def read_headless(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path}: cannot read the table ({error}). Check that it is whole, and has no header."
         ) from error
-    return {str(position): frame[position].to_numpy() for position in frame}
+    return Columns({str(position): frame[position].to_numpy() for position in frame}, {})
 
 
 def read_numbers(path: Path) -> np.ndarray:
@@ -101,15 +100,38 @@ def hdf5_columns(group: h5py.Group) -> dict[str, Any]:
     frames = [item for item in group.values() if "block0_items" in getattr(item, "keys", tuple)()]
     if len(frames) == 1 and not datasets:
         return pandas_columns(frames[0])
+    if not any(standard_name(name) in STANDARD_NAMES for name in datasets):
+        _refuse_known_layouts(group)
     return datasets
+
+
+def _refuse_known_layouts(group: h5py.Group) -> None:
+    """Name an HDF5 file of a kind that we do not read."""
+    source = group.file.filename
+    if frames := [name for name, item in group.items() if "pandas_type" in getattr(item, "attrs", ())]:
+        raise _unread_pandas(source, frames, "several tables, or a layout other than the default one")
+    if "_NCProperties" in group.attrs:
+        raise InputError(f"{source}: this is a NetCDF file, and no variable is named as a parameter. {NETCDF_MEND}")
+    if "hyperparameters" in group.attrs and "posterior" in group:
+        raise InputError(f"{source}: this is a popsummary file. It holds a population's results, not binaries.")
+
+
+def _unread_pandas(source: str, keys: list[str], reason: str) -> InputError:
+    return InputError(
+        f"{source}: this is a pandas HDF5 file, of the tables {', '.join(keys)}. It cannot be read, because it has "
+        f"{reason}. Export the table that you mean as CSV or Parquet, as with "
+        f'pandas.read_hdf(path, "{keys[0]}").to_parquet("table.parquet").'
+    )
 
 
 def pandas_columns(frame: h5py.Group) -> dict[str, Any]:
     """The numeric columns of a table that pandas stored. Its text columns are pickles, and are left unread."""
     columns: dict[str, Any] = {}
     for key in (key for key in frame if re.fullmatch(r"block\d+_values", key) and frame[key].dtype.kind in "fiub"):
-        names = frame[key.replace("values", "items")][()].astype(str)
-        columns |= dict(zip(names, frame[key][()].T, strict=True))
+        names = frame.get(key.replace("values", "items"))
+        if names is None or names.dtype.kind not in "Siu":
+            raise _unread_pandas(frame.file.filename, [frame.name.lstrip("/")], "column names that are not plain text")
+        columns |= dict(zip(names[()].astype(str), frame[key][()].T, strict=True))
     return columns
 
 
@@ -121,7 +143,7 @@ def _read_delimited(path: Path, headings: Collection[str]) -> Any:
     # A comment that mentions some columns is not the header, which names more of them.
     known = [sum(standard_name(name) in headings for name in names) for names, _ in candidates]
     if not max(known):
-        raise InputError(f"{path}: cannot read the table: no line names its columns. Add a header.")
+        raise unreadable(path, "a text", "cannot read the table: no line names its columns. Add a header.")
     best = [index for index, count in enumerate(known) if count == max(known)]
     start = next((index for index in best if not lines[index].lstrip().startswith("#")), best[-1])
     (names, separator), body = candidates[start], "\n".join(lines[start + 1 :])

@@ -15,6 +15,7 @@ from gwcensus.physics.cosmology import MAX_REDSHIFT
 from gwcensus.population.coverage import check_coverage
 from gwcensus.population.grid import MASS_AXES, SPIN_AXES, Grid
 from gwcensus.population.injection_sums import InjectionSums
+from gwcensus.population.plausibility import check_efficiency, doubts_about_events
 from gwcensus.population.selection import Selection, raw_selection
 from gwcensus.population.smooth_selection import smooth_selection
 from gwcensus.population.support import Support
@@ -30,6 +31,7 @@ class BinnedCatalogue:
 
     `prior_dominated` marks the allowed bins where the searches showed no sensitivity. `digest`
     identifies the data before binning. If kappa is inferred, `by_kappa` holds the same data binned at several values.
+    `doubts` are the reasons to think that the inputs hold a slip.
     """
 
     support: Support
@@ -40,6 +42,7 @@ class BinnedCatalogue:
     prior_dominated: np.ndarray
     digest: str
     by_kappa: "Mapping[float, BinnedCatalogue] | None" = None
+    doubts: Sequence[str] = ()
 
     @property
     def grid(self) -> Grid:
@@ -48,7 +51,8 @@ class BinnedCatalogue:
     @property
     def bins(self) -> int:
         """Those of the grid, less the cells that gppop drops."""
-        return self.grid.size if self.support.kept_cells is None else int(np.count_nonzero(self.support.volume))
+        kept = self.support.kept_cells
+        return self.grid.size if kept is None else int(kept.sum()) * self.grid.size // kept.size
 
     @property
     def weight_lost(self) -> np.ndarray:
@@ -73,7 +77,7 @@ class BinnedCatalogue:
 
 
 def bin_catalogue(events: Sequence[Event], injections: Injections, grid: Grid, model: ModelConfig) -> BinnedCatalogue:
-    support = Support(grid, model.min_secondary_mass, model.max_redshift)
+    support = Support(grid, model.min_secondary_mass, model.max_redshift, mass_taper=model.mass_taper)
     if "redshift" in grid.axes and grid.edges["redshift"][-2] >= model.max_redshift:
         raise InputError(
             f"grid.redshift has bins wholly above model.max_redshift = {model.max_redshift:g}. "
@@ -83,12 +87,15 @@ def bin_catalogue(events: Sequence[Event], injections: Injections, grid: Grid, m
         raise InputError("no bin of [grid] is physically possible. Check it against model.min_secondary_mass.")
     sums = InjectionSums(injections, support, model)
     check_coverage(sums)
+    doubts = check_efficiency(sums)
     weights, raw = bin_events(events, support, model), raw_selection(sums)
+    doubts += doubts_about_events(weights, sums)
     selection = raw if model.selection == "raw" else smooth_selection(sums)
     unseen = (support.volume > 0) & ((selection.vt == 0) | _without_injections(raw.vt, grid))
     scalars = (float(value).hex() for value in (injections.total_generated, injections.analysis_time))
     digest = hashlib.sha256("\n".join([*weights.names, *weights.digests, str(sums.digest), *scalars]).encode())
-    return BinnedCatalogue(support, weights, selection, sums.found, float(raw.vt.sum()), unseen, digest.hexdigest())
+    exposure = float(raw.vt.sum())
+    return BinnedCatalogue(support, weights, selection, sums.found, exposure, unseen, digest.hexdigest(), doubts=doubts)
 
 
 def with_kappas(

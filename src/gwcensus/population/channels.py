@@ -14,7 +14,7 @@ from gwcensus.population.queries import Population
 from gwcensus.population.region import Range, checked_box
 from gwcensus.runtime.errors import InputError
 
-_LEAST_BINARIES = 10
+_LEAST_BINARIES, _LEAST_P_VALUE = 10, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class ChannelComparison:
 
     @cached_property
     def _selected(self) -> np.ndarray:
-        self._require({name for _, box in self.population.region.terms for name in box})
+        self._require({name for box in self.population.region.boxes for name in box})
         return self._supported * self.population.region.contains(self._points)
 
     def _require(self, names: set[str]) -> None:
@@ -71,7 +71,7 @@ class ChannelComparison:
     def pdf(self, axis: str) -> xr.DataArray:
         """As `Population.pdf`, without the draws."""
         like = self.population.rates(axis).isel(chain=0, draw=0, drop=True)
-        return shapes.per_unit(like.copy(data=self._histogram(like, self._normalised())), False).rename("pdf")
+        return shapes.per_unit(like.copy(data=self._histogram(like, self._normalised()))).rename("pdf")
 
     def consistency(self) -> dict[str, dict[str, float]]:
         """By axis, and over "all" axes, how far the channel is from the median distribution.
@@ -97,15 +97,27 @@ class ChannelComparison:
             for name, (own, draws, held) in measures.items()
         }
 
+    @cached_property
+    def rejected(self) -> bool:
+        """Whether the channel alone cannot be the selection, at the 5% level over all axes or on any one of them."""
+        p_values = {name: measures["p"] for name, measures in self.consistency().items()}
+        return min(p_values.pop("all"), min(p_values.values()) * len(p_values)) < _LEAST_P_VALUE
+
     def rate_bound(self) -> xr.DataArray:
-        """The 3-D paper's lower bound: if the selection is all this channel's, the channel has at least its rate."""
-        return self.population.rate().rename("rate_bound")
+        """The 3-D paper's lower bound: if the selection is all this channel's, the channel has at least its rate.
+
+        It is NaN for a rejected channel, since its premise is then false.
+        """
+        return (self.population.rate() * (np.nan if self.rejected else 1)).rename("rate_bound")
 
     def largest_rate(self) -> xr.DataArray:
         """The largest rate, over the fit's support, that keeps the channel under every marginal of the selection.
 
         Bins of fewer than ten simulated binaries are too noisy to set the limit. If all are, it is infinite.
+        A channel that is not rejected may be the whole selection, so its limit is the rate at which it is.
         """
+        if not self.rejected:
+            return (self.population.rate() / self.share_selected).rename("largest_rate")
         weight, limit = self._normalised() * self.share_selected, self.population.rate() * np.inf
         for rates in map(self.population.rates, self.axes):
             share, squares = self._histogram(rates, weight), self._histogram(rates, weight**2)

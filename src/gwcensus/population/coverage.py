@@ -1,34 +1,44 @@
-"""Refuse a grid that reaches where no injection was drawn: nothing there says what would be detected."""
+"""Refuse a model that reaches where no injection was drawn: nothing there says what would be detected.
+
+Found injections fade away where the detectors lose sensitivity. Where the draw ends, they stop abruptly.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from gwcensus.population.grid import MASS_AXES
-from gwcensus.population.injection_sums import EXTREMES, InjectionSums
+from gwcensus.physics.masses import chirp_mass
+from gwcensus.physics.spin_prior import probability_below
+from gwcensus.population.grid import MASS_AXES, SPIN_AXES
+from gwcensus.population.injection_sums import InjectionSums
 from gwcensus.population.support import Support
 from gwcensus.runtime.errors import InputError
 
-_MENDS = {
-    "mass_2": "Raise model.min_secondary_mass, or narrow [grid]",
-    "redshift": "Lower model.max_redshift",
-}
+Range = tuple[float, float]
+_NEAREST, _FURTHER = 50, 500  # the injections beside a gap that give their density there, and further from it
+_GAP_OVER_SPAN = 2  # so the gap would hold a hundred injections
+_LEVEL_DENSITY = 0.2  # the first span over the second is 0.11 at an even density, and 0.4 or more where it fades
+_TOLERATED_WIDTH, _TOLERATED_SHARE = 0.015, 0.025  # of a parameter's range; of a fixed distribution
+# Sensitivity never fades to nothing at these ends, so a smooth selection function may not be continued past them.
+_FIRM_ENDS = {"mass_1": (0, 1), "mass_2": (0,)}
+_TYPICAL_RATIO = np.array([0.7])
 
 
 def check_coverage(sums: InjectionSums) -> None:
     injections, support = sums.injections, sums.support
-    reach, grid = _reach(support), support.grid
+    reach, grid, values = _reach(support), support.grid, _values(sums)
 
-    def refuse(axis: str, reason: str) -> InputError:
-        values = sums.extremes[axis]
+    def refuse(name: str, reason: str) -> InputError:
         return InputError(
-            f"{injections.source}: the model reaches {axis} = {reach[axis][0]:.4g} to {reach[axis][1]:.4g}, but "
-            f"{reason}; found injections cover {axis} = {values.min():.4g} to {values.max():.4g}. "
-            f"{_MENDS.get(axis, f'Narrow grid.{axis}')}, or use injections that cover it."
+            f"{injections.source}: the model reaches {name} = {reach[name][0]:.4g} to {reach[name][1]:.4g}, but "
+            f"{reason}; found injections cover {name} = {values[name].min():.4g} to {values[name].max():.4g}. "
+            f"{_mend(name, support)}"
         )
 
-    for name, limit in injections.draw_limits.items():
-        side, axis = name.split("_", 1)
-        if reach[axis][0] < limit * (1 - 1e-9) if side == "min" else reach[axis][1] > limit * (1 + 1e-9):
-            raise refuse(axis, f"injections were drawn only {'down' if side == 'min' else 'up'} to {limit:g}")
+    for limited, limit in injections.draw_limits.items():
+        side, name = limited.split("_", 1)
+        if reach[name][0] < limit * (1 - 1e-9) if side == "min" else reach[name][1] > limit * (1 + 1e-9):
+            raise refuse(name, f"injections were drawn only {'down' if side == 'min' else 'up'} to {limit:g}")
     if not sums.found:
         raise refuse("mass_1", "no found injection lies inside it")
     for axis in (axis for axis in MASS_AXES if axis in grid.axes):
@@ -38,23 +48,86 @@ def check_coverage(sums: InjectionSums) -> None:
         for outer in (allowed[0], allowed[-1]):
             if not counts[outer]:
                 raise refuse(axis, f"its bin from {edges[outer]:.4g} to {edges[outer + 1]:.4g} has no injection")
-    # The draw may also stop part-way through an outer bin, in a file that states no limit. The sign
-    # is an empty strip that, at the density beside it, would hold about a hundred injections.
-    for axis, end in (("mass_1", 0), ("mass_1", 1), ("mass_2", 0)):
-        outermost = np.log(sums.extremes[axis][-EXTREMES:] if end else sums.extremes[axis][:EXTREMES])
-        gaps = (np.log(max(reach[axis][end], 1e-9)) - outermost) * (1 if end else -1)
-        if sums.rows > 10 * EXTREMES and gaps.min() > 3 * np.ptp(outermost):
-            raise refuse(axis, "the injections stop short of that")
+    for name, found in values.items():
+        for gap in _uncovered(name, np.sort(found), reach[name], grid.axes):
+            # If the file says that the draw went further, even a sharp horizon is the detector's.
+            if name == "redshift" and gap[1] == reach[name][1] and "max_redshift" in injections.draw_limits:
+                continue
+            raise refuse(name, f"the injections stop short of that, with none from {gap[0]:.4g} to {gap[1]:.4g}")
 
 
-def _reach(support: Support) -> dict[str, tuple[float, float]]:
-    """The range of each parameter over the allowed region."""
-    primary, ratio = support.edges("mass_1"), support.edges("mass_ratio")
-    secondary = support.grid.edges.get("mass_2", np.array([0, np.inf]))
-    lightest = max(support.min_secondary_mass, secondary[0], primary[0] * ratio[0])
-    return {
-        "mass_1": (max(primary[0], lightest / ratio[-1]), primary[-1]),
-        "mass_2": (lightest, min(secondary[-1], primary[-1] * ratio[-1])),
-        "mass_ratio": (max(ratio[0], lightest / primary[-1]), ratio[-1]),
-        "redshift": (support.edges("redshift")[0], support.edges("redshift")[-1]),
+def _values(sums: InjectionSums) -> dict[str, np.ndarray]:
+    """Return every parameter of the sampled injections that is known, whether or not it is an axis."""
+    sample = sums.sample
+    values = {name: getattr(sample, name) for name in (*MASS_AXES, "redshift")} | dict(sample.components)
+    values |= {name: getattr(sample, name) for name in SPIN_AXES if not np.isnan(getattr(sample, name)[0])}
+    return values | {
+        "chirp_mass": chirp_mass(sample.mass_1, sample.mass_ratio),
+        "total_mass": sample.mass_1 + sample.mass_2,
     }
+
+
+def _reach(support: Support) -> dict[str, Range]:
+    """Return the range of each parameter over the allowed region."""
+    reach, redshifts = support.extent() or {}, support.edges("redshift")
+    reach["total_mass"] = reach["mass_1"][0] + reach["mass_2"][0], reach["mass_1"][1] + reach["mass_2"][1]
+    components = {f"{name}_{body}": (low, 1.0) for name, low in (("a", 0.0), ("cos_tilt", -1.0)) for body in "12"}
+    return reach | components | {"redshift": (redshifts[0], redshifts[-1])}
+
+
+def _uncovered(name: str, ordered: np.ndarray, reach: Range, axes: tuple[str, ...]) -> Iterator[Range]:
+    """Yield the stretches of a parameter's range in which no injection was drawn, and that matter."""
+    scale = np.log if name.endswith(("mass", "mass_1", "mass_2")) else np.log1p if name == "redshift" else np.asarray
+    ends, points = np.concatenate([reach[:1], ordered.clip(*reach), reach[1:]]), scale(ordered)
+    widths, whole = np.diff(scale(ends)), np.ptp(scale(np.array(reach)))
+    for index in np.argsort(-widths)[:5]:  # the gap below injection number `index`
+        gap, end = (float(ends[index]), float(ends[index + 1])), {0: 0, len(ordered): 1}.get(index)
+        sides = points[:index][::-1], points[index:]
+        share = _reference_share(name, gap, axes)
+        if end in _FIRM_ENDS.get(name, ()):
+            missing = any(_stops_abruptly(side, widths[index], may_fade=False) for side in sides)
+        elif name in axes or share is None:
+            missing = widths[index] > _TOLERATED_WIDTH * whole and any(_stops_abruptly(s, widths[index]) for s in sides)
+        else:
+            missing = share > _TOLERATED_SHARE and any(_stops_abruptly(side, widths[index]) for side in sides)
+        # Spins change the sensitivity only a few times over, so even a gradual end of theirs is the draw's.
+        if "mass" not in name and share is not None:
+            missing |= share > _TOLERATED_SHARE and share * len(ordered) > _GAP_OVER_SPAN * _NEAREST
+        if missing:
+            yield gap
+
+
+def _stops_abruptly(beside: np.ndarray, width: float, may_fade: bool = True) -> bool:
+    """Whether the injections beside a gap, nearest first, are so dense that it should hold many."""
+    if len(beside) <= _FURTHER:
+        return False
+    near, far = abs(beside[_NEAREST] - beside[0]), abs(beside[_FURTHER] - beside[_NEAREST])
+    return width > _GAP_OVER_SPAN * near + 1e-6 and not (may_fade and near > _LEVEL_DENSITY * far)
+
+
+def _reference_share(name: str, gap: Range, axes: tuple[str, ...]) -> float | None:
+    """Return the share of a parameter's fixed distribution that lies in a gap, or None if it has no such one."""
+    if name in SPIN_AXES:
+        spins = {"chi_eff": np.array([-1.0, 1.0]), "chi_p": np.array([0.0, 1.0])} | {name: np.array(gap)}
+        corners = probability_below(spins["chi_eff"][:, None], spins["chi_p"], _TYPICAL_RATIO[:, None, None])
+        return float(np.diff(np.diff(corners, axis=1), axis=2).item())
+    if name.startswith(("a_", "cos_tilt_")):
+        return (gap[1] - gap[0]) / (1 if name.startswith("a_") else 2)
+    if name == "mass_ratio" and not {"mass_ratio", "mass_2"} & set(axes):
+        return gap[1] ** 2 - gap[0] ** 2  # close enough to the fixed pairing
+    return None
+
+
+def _mend(name: str, support: Support) -> str:
+    axes = support.grid.axes
+    if name == "redshift":
+        action = "Lower model.max_redshift" + (" or narrow grid.redshift" if name in axes else "")
+    elif name == "mass_2":
+        action = "Raise model.min_secondary_mass, or narrow [grid]"
+    elif name in ("chirp_mass", "total_mass"):
+        action = "Narrow grid.mass_1"
+    elif name in (*MASS_AXES, *SPIN_AXES):
+        action = f"Narrow grid.{name}" if name in axes else f"Make {name} an axis that keeps to that range"
+    else:
+        return "Spins are taken to fill their whole range, so use injections that cover it."
+    return f"{action}, or use injections that cover it."

@@ -1,12 +1,12 @@
 """Binaries drawn from the binned rate, by rejection from whole bins."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gwcensus.physics.masses import (
     MASS_PARAMETERS,
     REFERENCE_MASS_RANGE,
-    reference_pairing_quantile,
-    reference_primary_density,
 )
 from gwcensus.physics.spins import largest_chi_eff
 from gwcensus.population.grid import LOGARITHMIC_AXES, Grid, coordinate
@@ -16,18 +16,17 @@ from gwcensus.population.support import Support
 from gwcensus.runtime.errors import InputError
 
 MAX_BINARIES = 20_000_000
-_GROUP, _MOST_TRIALS, _BATCH = 64, 2_000_000, 100_000
+_GROUP, _MOST_TRIALS, _BATCH, _MOST_HELD = 64, 2_000_000, 100_000, 100_000
 
 
 def fair_draws(
     region: Region, draws: RateDraws, weights: np.ndarray, count: int, rng: np.random.Generator
-) -> dict[str, np.ndarray]:
-    """By parameter, arrays of (chain, draw, binary). `weights` multiplies each bin's rate."""
-    shape, support = (draws.coordinates.sizes["chain"], draws.coordinates.sizes["draw"], count), region.support
-    if not 1 <= count <= MAX_BINARIES // (shape[0] * shape[1]):
-        raise InputError(
-            f"give from 1 to {MAX_BINARIES // (shape[0] * shape[1]):,} binaries for each draw, not {count}."
-        )
+) -> Iterator[np.ndarray]:
+    """Yield `count` binaries for each draw in turn, with shape (parameters, binaries).
+
+    `weights` multiplies each bin's rate.
+    """
+    support = region.support
     hull = support.clipped({axis: region.limits(axis) for axis in support.grid.axes if axis != "redshift"}).grid
     edges = {axis: coordinate(axis, values) for axis, values in hull.edges.items() if axis != "redshift"}
     envelope = weights * (region.matrix().toarray()[0] > 0)
@@ -38,8 +37,8 @@ def fair_draws(
     members = np.pad(bins, (0, -len(bins) % _GROUP)).reshape(-1, _GROUP)
     sizes = np.pad(envelope[bins], (0, -len(bins) % _GROUP)).reshape(-1, _GROUP)
 
-    names, parts = list(parameter_edges(support.grid)), []
-    for block in draws.blocks():
+    names, step = list(parameter_edges(support.grid)), max(_MOST_HELD // count, 1)
+    for block in (whole[:, at : at + step] for whole in draws.blocks() for at in range(0, whole.shape[1], step)):
         groups = np.cumsum(np.einsum("gm,gmd->dg", sizes.astype(np.float32), block[members]), axis=1, dtype=float)
         ladder = (groups / groups[:, -1:] + np.arange(len(groups))[:, None]).ravel()
         found, pending = np.empty((len(names), len(groups) * count)), np.arange(len(groups) * count)
@@ -59,8 +58,7 @@ def fair_draws(
             )
             if failures > _MOST_TRIALS:
                 raise InputError("the selection is too thin a part of its bins to draw from. Widen it.")
-        parts.append(found)
-    return {name: values.reshape(shape) for name, values in zip(names, np.hstack(parts), strict=True)}
+        yield found
 
 
 def points_in_bins(
@@ -81,7 +79,7 @@ def _complete(points: dict[str, np.ndarray], count: int, support: Support, rng: 
     lightest = support.min_secondary_mass
     if "mass_1" not in points:
         masses = np.geomspace(*REFERENCE_MASS_RANGE, 4000)
-        below = np.cumsum(masses * reference_primary_density(masses))
+        below = np.cumsum(masses * support.reference_masses.primary_density(masses))
         points["mass_1"] = np.interp(rng.uniform(below[0], below[-1], count), below, masses)
     mass_1 = points["mass_1"]
     if "mass_2" in points:
@@ -90,7 +88,7 @@ def _complete(points: dict[str, np.ndarray], count: int, support: Support, rng: 
         q = (
             points["mass_ratio"]
             if "mass_ratio" in points
-            else reference_pairing_quantile(mass_1, rng.random(count), lightest)
+            else support.reference_masses.pairing_quantile(mass_1, rng.random(count))
         )
     points |= {name: function(mass_1, q) for name, function in MASS_PARAMETERS.items() if name not in points}
     possible = (q <= 1) & (mass_1 * q >= lightest)

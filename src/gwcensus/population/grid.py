@@ -74,3 +74,9 @@ class Grid:
         """The bin of each point, in C order. Points must lie inside; the top edge is in the last bin."""
         bins = [np.searchsorted(edges[1:-1], values[axis], "right") for axis, edges in self.edges.items()]
         return np.asarray(np.ravel_multi_index(bins, self.shape))
+
+
+def subdivided(axis: str, edges: np.ndarray, parts: int) -> np.ndarray:
+    """Return these edges, with each bin split into equal parts of the axis's `coordinate`."""
+    spacing = np.geomspace if axis in LOGARITHMIC_AXES else np.linspace
+    return np.append(spacing(edges[:-1], edges[1:], parts + 1, axis=1)[:, :-1], edges[-1])

@@ -14,7 +14,8 @@ from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.machine import map_threads
 
 FOLDS = 2
-EXTREMES = 31
+_MOST_SAMPLED = 150_000
+_GOLDEN = (5**0.5 - 1) / 2
 _BLOCK = 16384  # short enough that NumPy's temporaries stay in the processor's cache
 # Injections crowd to one side of a wide spin bin, so the smooth efficiency is fitted on narrower ones.
 _WIDEST_SPIN_BIN = {"chi_eff": 0.11, "chi_p": 0.26}
@@ -24,7 +25,7 @@ class InjectionSums:
     """Flat arrays over bins.
 
     `vt` and `vt_squares` are on the model's grid. `count`, `folds` and `squares` are on `fine`, with weights to
-    isotropic spins. `extremes` holds each parameter's lowest and highest values, inside the support or not.
+    isotropic spins. `sample` holds the share `sampled_share` of all the rows, inside the support or not.
     """
 
     def __init__(self, injections: Injections, support: Support, model: ModelConfig) -> None:
@@ -33,22 +34,30 @@ class InjectionSums:
         self.vt, self.vt_squares = np.zeros((2, support.grid.size))
         self.count, self.squares = np.zeros((2, self.fine.grid.size))
         self.folds = np.zeros((FOLDS, self.fine.grid.size))
-        self.extremes = {name: np.empty(0) for name in ("mass_1", "mass_2", "mass_ratio", "redshift")}
+        self.sampled_share, self._sampled = 1.0, list[tuple[np.ndarray, Binaries]]()
         self.found, self.rows, self.digest = 0, 0, Digest()
         for chunk in injections.chunks():
             self._add(chunk)
         if not self.rows:
             raise InputError(f"{injections.source}: no injection was found. Check the thresholds and data.runs.")
         injections.check_found(self.rows)
+        self.sample = Binaries.joined([part for _, part in self._sampled])
+
+    def _add_to_sample(self, chunk: Binaries) -> None:
+        """Keep an even share of the rows. The golden ratio spreads them, whatever pattern the file's order has."""
+        while (self.rows + len(chunk)) * self.sampled_share > _MOST_SAMPLED:
+            self.sampled_share /= 2
+        tickets = (self.rows + np.arange(len(chunk))) * _GOLDEN % 1
+        parts = ((held, part, held < self.sampled_share) for held, part in [*self._sampled, (tickets, chunk)])
+        self._sampled = [(held[kept], part[kept]) for held, part, kept in parts]
 
     def _add(self, chunk: Binaries) -> None:
         injections, support, model = self.injections, self.support, self.model
         chunk.require(support.grid.axes, injections.source)
         self.digest.add(chunk)
+        self._add_to_sample(chunk)
         self.rows += len(chunk)
-        for name, kept in self.extremes.items():
-            values = np.sort(np.append(kept, getattr(chunk, name)))
-            self.extremes[name] = np.delete(values, slice(EXTREMES, max(len(values) - EXTREMES, EXTREMES)))
+        chunk = replace(chunk, components={})
 
         def weigh(rows: slice) -> tuple[np.ndarray, ...]:
             found = chunk[rows][support.contains(chunk[rows])]

@@ -11,6 +11,10 @@ from gwcensus.population.variance import event_variances, injection_variance
 
 NOTABLE_SHARE = 0.01
 _MOSTLY_OUTSIDE = 0.5
+UNTAPERED_NOTE = (
+    "The fixed masses lack the LVK's low-mass taper, so rates are up to twice the LVK's. "
+    "Fit again with model.mass_taper = true."
+)
 
 
 def describe_inputs(catalogue: BinnedCatalogue, model: ModelConfig) -> dict[str, Any]:
@@ -57,6 +61,7 @@ def _input_notes(catalogue: BinnedCatalogue) -> list[str]:
         notes.append("NRSur7dq4 samples stop at a mass ratio of 1/6, so those events cannot inform the bins below it.")
     if "mass_1" not in axes:
         notes.append("mass_1 is not an axis, so it is held to the GWTC-3 power law and peak on 5 to 100 solar masses.")
+        notes += [] if catalogue.support.mass_taper else [UNTAPERED_NOTE]
     if "mass_2" not in axes and "mass_ratio" not in axes:
         notes.append("Neither mass_2 nor mass_ratio is an axis, so mass ratios are held to p(q) proportional to q^1.1.")
     return notes

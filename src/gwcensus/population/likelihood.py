@@ -120,6 +120,8 @@ def log_penalty(terms: Terms, events: Array, model: ModelConfig) -> Array:
         injections = jnp.log(events / 2) - log(terms.injection_variance)  # ln(N_eff / 2 events)
         worst_event = log(-log(terms.event_variances.max()) / np.log(10) / _LEAST_LOG10_EVENT_SAMPLES)
         return jax.nn.softplus(-model.penalty_exponent * jnp.stack([injections, worst_event])).sum()
+    if model.penalty == "event-variance":
+        return jax.nn.softplus(model.penalty_exponent / 2 * log(terms.event_variances.sum() / model.max_variance))
     excess = log(terms.variance / model.max_variance)
     # The papers' term grows only as ln V, so a chain can pay it and fit the noise. The wall stops that.
     wall = _WALL_STIFFNESS * jnp.maximum(excess - np.log(_WALL_START), 0) ** 2

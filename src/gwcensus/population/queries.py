@@ -1,7 +1,7 @@
 """Questions put to the posterior. The rate is constant in a bin, so every answer is an integral over bins."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
 from gwcensus.population import shapes
-from gwcensus.population.fair_draws import fair_draws
-from gwcensus.population.grid import LOGARITHMIC_AXES, coordinate
+from gwcensus.population.extent import THINNEST
+from gwcensus.population.fair_draws import MAX_BINARIES, fair_draws
+from gwcensus.population.grid import LOGARITHMIC_AXES, coordinate, subdivided
 from gwcensus.population.rate_draws import RateDraws
 from gwcensus.population.rates import RATE_UNITS, at_redshift
 from gwcensus.population.region import Range, Region, checked_box, checked_parameter, parameter_edges
+from gwcensus.population.selected_bins import bin_coordinates
 from gwcensus.population.support import Support
 from gwcensus.runtime.errors import InputError
 
@@ -36,8 +38,8 @@ class Population:
     redshift: float = 0.0
 
     def __repr__(self) -> str:
-        boxes = [f"{'+' if sign > 0 else '-'} {box or 'everything'}" for sign, box in self.region.terms]
-        return f"<Population {' '.join(boxes).removeprefix('+ ') or 'nothing'}, at z = {self.redshift:g}>"
+        boxes = " or ".join(str(box or "everything") for box in self.region.boxes)
+        return f"<Population {boxes or 'nothing'}, at z = {self.redshift:g}>"
 
     @property
     def support(self) -> Support:
@@ -81,17 +83,17 @@ class Population:
 
     def evolution(self) -> xr.DataArray:
         """The rate at the centre of each redshift bin or, without that axis, of ten."""
-        grid, matrix = self.support.grid, self.region.matrix()
         edges = self.support.edges("redshift")
-        edges = edges if "redshift" in grid.axes else np.linspace(edges[0], edges[-1], 11)
-        middles = (edges[1:] + edges[:-1]) / 2
-        sums = self.draws.sums(vstack([self._at(matrix, redshift) for redshift in middles], "csr"))
-        return self._on_bins(
-            sums * (1 + middles) ** np.asarray(self.kappa)[..., None],
-            {"redshift": edges},
-            "evolution",
-            units=RATE_UNITS,
-        )
+        edges = edges if "redshift" in self.axes else np.linspace(edges[0], edges[-1], 11)
+        rates = self.rates_at((edges[1:] + edges[:-1]) / 2)
+        return self._on_bins(rates, {"redshift": edges}, "evolution", units=RATE_UNITS)
+
+    def rates_at(self, redshifts: np.ndarray) -> np.ndarray:
+        """Return the rate at many redshifts, with shape (chains, draws, redshifts)."""
+        matrix, edges = self.region.matrix(), self.support.grid.edges.get("redshift", np.zeros(2))
+        by_bin = self.draws.sums(vstack([self._at(matrix, low) for low in edges[:-1]], "csr"))
+        trend = (1 + redshifts) ** np.asarray(self.kappa)[..., None]
+        return by_bin[..., np.searchsorted(edges[1:-1], redshifts, "right")] * trend
 
     def fraction(self, **box: Range) -> xr.DataArray:
         """The share of this population that lies inside a box."""
@@ -107,8 +109,11 @@ class Population:
         return self._on_bins(self._sums(self.region.matrix(bins)), bins, "rates", units=RATE_UNITS)
 
     def density(self, *axes: str, edges: Edges = None, per_log_mass: bool = False) -> xr.DataArray:
-        """The rate per unit of each axis, averaged over each bin. Masses are in solar masses."""
-        return shapes.per_unit(self.rates(*axes, edges=edges), per_log_mass).rename("density")
+        """The rate per unit of each axis, averaged over each bin's selected part. Masses are in solar masses."""
+        rates = self.rates(*axes, edges=edges)
+        if per_log_mass:
+            rates = rates.assign_coords(bin_coordinates(self.region, self._bins(axes, edges), per_log_mass))
+        return shapes.per_unit(rates).rename("density")
 
     def pdf(self, *axes: str, edges: Edges = None, per_log_mass: bool = False) -> xr.DataArray:
         """`density`, as a share of this population's whole rate."""
@@ -162,12 +167,12 @@ class Population:
             raise InputError(f"probability={probability:g}: give one between 0 and 1.")
         ((name, edges),) = self._bins((axis,), None).items()
         self._whole()
-        ends = coordinate(name, np.unique(np.clip(edges, *self.region.limits(name))))
-        parts = 4 if name in self.axes else 2  # a derived mass costs far more for each edge
-        fine = np.interp(np.arange(0, len(ends) - 1 + 1e-9, 1 / parts), np.arange(len(ends)), ends)
-        back = np.exp if name in LOGARITHMIC_AXES else np.asarray
-        rates = self._sums(self.region.matrix({name: back(fine)}))
-        return self._label(back(shapes.inverse_cdf(rates, fine, probability)), "quantile")
+        cuts = [end for extent in self.region.extents for end in extent[name]]
+        ends = np.unique(np.clip([*edges, *cuts], *self.region.limits(name)))
+        ends = ends[np.append(True, np.diff(ends) > THINNEST * np.abs(ends[1:]))]
+        fine = subdivided(name, ends, 4 if name in self.axes else 2)  # a derived mass costs far more for each edge
+        found = shapes.inverse_cdf(self._sums(self.region.matrix({name: fine})), coordinate(name, fine), probability)
+        return self._label(np.exp(found) if name in LOGARITHMIC_AXES else found, "quantile")
 
     def peak(self, *, contrast: float = 1.0, per_log_mass: bool = False, **box: Range) -> xr.DataArray:
         """Whether the density of one axis has a local maximum in a range. Its mean is the probability."""
@@ -184,12 +189,21 @@ class Population:
 
     def sample(self, binaries: int = 1, *, seed: int = 0) -> xr.Dataset:
         """Fair draws: this many binaries from each posterior draw."""
+        batches, shape = self.sample_batches(binaries, seed), (*self.draws.coordinates.sizes.values(), binaries)
+        values, start = np.empty((len(self.parameters), math.prod(shape))), 0
+        for batch in batches:
+            values[:, start : (start := start + batch.shape[1])] = batch
+        variables = zip(self.parameters, values.reshape(-1, *shape), strict=True)
+        return xr.Dataset({name: (("chain", "draw", "binary"), v) for name, v in variables}, self.draws.coordinates)
+
+    def sample_batches(self, binaries: int, seed: int) -> Iterator[np.ndarray]:
+        """Yield the binaries of `sample` in order, a few draws at a time, with shape (parameters, binaries)."""
         self._whole()
+        most = MAX_BINARIES // math.prod(self.draws.coordinates.sizes.values())
+        if not 1 <= binaries <= most:
+            raise InputError(f"give from 1 to {most:,} binaries for each draw, not {binaries}.")
         weights = at_redshift(np.ones(self.support.grid.shape), self.support.grid, self.redshift).ravel()
-        values = fair_draws(self.region, self.draws, weights, binaries, np.random.default_rng(seed))
-        return xr.Dataset(
-            {name: (("chain", "draw", "binary"), v) for name, v in values.items()}, self.draws.coordinates
-        )
+        return fair_draws(self.region, self.draws, weights, binaries, np.random.default_rng(seed))
 
     def _extremum(self, kind: str, contrast: float, per_log_mass: bool, stated: Mapping[str, Range]) -> xr.DataArray:
         box = checked_box(stated, self.support.grid)
@@ -244,7 +258,6 @@ class Population:
         self, values: np.ndarray, bins: Mapping[str, np.ndarray], name: str, **attributes: object
     ) -> xr.DataArray:
         coordinates: dict[str, object] = {str(key): v for key, v in self.draws.coordinates.items()}
-        for axis, edges in bins.items():
-            coordinates |= shapes.bin_coordinates(axis, edges, self.region.limits(axis))
+        coordinates |= bin_coordinates(self.region, bins)
         values = values.reshape(*values.shape[:2], *(len(edges) - 1 for edges in bins.values()))
         return xr.DataArray(values, coordinates, ("chain", "draw", *bins), name, attributes)

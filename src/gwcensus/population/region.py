@@ -1,9 +1,11 @@
 """A selected part of the support, and the sparse matrices that integrate a binned rate over it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,6 +20,8 @@ from gwcensus.runtime.errors import InputError
 Range = tuple[float | None, float | None]
 Box = dict[str, tuple[float, float]]
 _DERIVED_BINS = 24
+_OPEN = (-math.inf, math.inf)
+Answer = TypeVar("Answer")
 
 
 def parameter_edges(grid: Grid) -> dict[str, np.ndarray]:
@@ -64,7 +68,7 @@ def checked_box(stated: Mapping[str, Any], grid: Grid) -> Box:
     return box
 
 
-def _intersection(first: Box, second: Box) -> Box | None:
+def intersection(first: Box, second: Box) -> Box | None:
     both = (
         first
         | second
@@ -73,46 +77,83 @@ def _intersection(first: Box, second: Box) -> Box | None:
     return both if all(low < high for low, high in both.values()) else None
 
 
+def _disjoint_boxes(inside: Sequence[Box], outside: Sequence[Box] = ()) -> tuple[Box, ...]:
+    """Cover what lies in some box of `inside` and in none of `outside`, with boxes that do not overlap.
+
+    The space is cut into slabs along one parameter after another, and equal neighbours are joined. So the boxes depend
+    only on the set that they cover, and not on how it was described.
+    """
+    if not inside or {} in outside:
+        return ()
+    if not any(boxes := (*inside, *outside)):
+        return ({},)
+    name, slabs = min(name for box in boxes for name in box), []
+    for low, high in pairwise(sorted({end for box in boxes for end in box.get(name, ())} | set(_OPEN))):
+        crossing = (
+            [_apart_from(name, box) for box in group if box.get(name, _OPEN)[0] <= low < box.get(name, _OPEN)[1]]
+            for group in (inside, outside)
+        )
+        slabs.append((low, high, _disjoint_boxes(*crossing)))
+    found = []
+    for section, equal in groupby(slabs, key=lambda slab: slab[2]):
+        joined = list(equal)
+        limits = joined[0][0], joined[-1][1]
+        found += [({} if limits == _OPEN else {name: limits}) | box for box in section]
+    return tuple(found)
+
+
+def _apart_from(name: str, box: Box) -> Box:
+    return {other: limits for other, limits in box.items() if other != name}
+
+
 @dataclass(frozen=True, eq=False)
 class Region:
-    """A signed sum of boxes, which can express any complement. `memo` keeps matrices, for asking many fits the same."""
+    """A union of boxes that do not overlap. `memo` keeps matrices, for asking many fits the same."""
 
     support: Support
-    terms: tuple[tuple[int, Box], ...] = ((1, {}),)
-    memo: dict[str, csr_array] | None = None
+    boxes: tuple[Box, ...] = ({},)
+    memo: dict[str, Any] | None = None
 
     def within(self, box: Box) -> Self:
-        return replace(
-            self, terms=tuple((s, both) for s, own in self.terms if (both := _intersection(own, box)) is not None)
-        )
+        parts = (intersection(mine, box) for mine in self.boxes)
+        return replace(self, boxes=_disjoint_boxes([part for part in parts if part is not None]))
 
     def without(self, other: "Region") -> Self:
-        overlap = [(-sign * s, box) for sign, theirs in other.terms for s, box in self.within(theirs).terms]
-        return replace(self, terms=(*self.terms, *overlap))
+        return replace(self, boxes=_disjoint_boxes(self.boxes, other.boxes))
+
+    @cached_property
+    def extents(self) -> list[Box]:
+        """For each box that holds possible binaries, the range of every mass and spin over them."""
+        return self._remembered(lambda: list(filter(None, map(self.support.extent, self.boxes))))
 
     def limits(self, parameter: str) -> tuple[float, float]:
-        """A range that holds the whole region."""
-        ends = np.array([box.get(parameter, (-np.inf, np.inf)) for _, box in self.terms] or [(0, 0)])
+        """The range of a parameter over the possible binaries of the region."""
+        ends = np.array([extent[parameter] for extent in self.extents] or [(0, 0)])
         return ends[:, 0].min(), ends[:, 1].max()
 
     def contains(self, points: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Whether each point is selected. The support's own limits are not applied."""
-        count = np.zeros(len(next(iter(points.values()))), int)
-        for sign, box in self.terms:
-            count += sign * np.all([(points[n] >= low) & (points[n] <= high) for n, (low, high) in box.items()], axis=0)
-        return count > 0
+        """Whether each point of the support is selected. One on a cut belongs to the part above it."""
+        selected, whole = np.zeros(len(next(iter(points.values()))), bool), self.support.extent() or {}
+        for box in filter(self.support.extent, self.boxes):
+            inside = np.ones(len(selected), bool)
+            for name, (low, high) in box.items():
+                inside &= (points[name] >= low) & ((points[name] < high) | (high >= whole[name][1]))
+            selected |= inside
+        return selected
 
     def matrix(self, bins: Mapping[str, np.ndarray] = {}, factors: Sequence[str] = ()) -> csr_array:
         """By (output bin, grid bin): the integral of a product of parameters over the selected, allowed part.
 
         Output bins are in C order over `bins`, whose edges need not be the grid's.
         """
+        edges = {name: values.tolist() for name, values in bins.items()}
+        return self._remembered(lambda: self._integrals(bins, factors), edges, list(factors))
+
+    def _remembered(self, work: Callable[[], Answer], *question: object) -> Answer:
         if self.memo is None:
-            return self._integrals(bins, factors)
-        if (
-            key := repr((self.terms, {name: edges.tolist() for name, edges in bins.items()}, list(factors)))
-        ) not in self.memo:
-            self.memo[key] = self._integrals(bins, factors)
+            return work()
+        if (key := repr((self.boxes, question))) not in self.memo:
+            self.memo[key] = work()
         return self.memo[key]
 
     def shares(self) -> np.ndarray:
@@ -136,11 +177,10 @@ class Region:
             )
             row = row * (len(edges) - 1) + index
 
-        total, size = np.zeros(row.shape), np.zeros(row.shape)
-        for sign, box in self.within({name: (edges[0], edges[-1]) for name, edges in bins.items()}).terms:
-            part = replace(self.support, grid=fine, kept_cells=None).clipped(box).moment(*factors, by=derived)
-            total, size = total + sign * part, size + np.abs(part)
-        # Where boxes cancel, what remains is the quadrature's error.
-        kept = (np.abs(total) > 1e-7 * size) & (self.support.volume.ravel()[parent] > 0)
+        total, reach = np.zeros(row.shape), {name: (edges[0], edges[-1]) for name, edges in bins.items()}
+        for box in filter(self.support.extent, self.within(reach).boxes):
+            total = total + replace(self.support, grid=fine, kept_cells=None).clipped(box).moment(*factors, by=derived)
+        # Differences of areas leave rounding noise where nothing is possible.
+        kept = (np.abs(total) > 1e-13 * np.abs(total).max()) & (self.support.volume.ravel()[parent] > 0)
         shape = math.prod(len(edges) - 1 for edges in bins.values()), grid.size
         return csr_array((total[kept], (row[kept], np.broadcast_to(parent, row.shape)[kept])), shape=shape)

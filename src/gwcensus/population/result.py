@@ -2,7 +2,7 @@
 
 import copy
 import json
-import tomllib
+import math
 import warnings
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gwcensus.config.files import validate
-from gwcensus.config.schema import Config
+from gwcensus.config.files import files_named
+from gwcensus.config.schema import WHOLE_POPULATION, Config
+from gwcensus.config.stored import stored_config
 from gwcensus.data import reduced
 from gwcensus.data.hdf5 import read_hdf5
 from gwcensus.data.samples import Event, Injections
 from gwcensus.population.grid import Grid
+from gwcensus.population.input_summary import UNTAPERED_NOTE
 from gwcensus.population.per_event import InformedEvents
 from gwcensus.population.prior import Prior
 from gwcensus.population.queries import Population
@@ -28,7 +30,8 @@ from gwcensus.population.result_file import FORMAT_VERSION, stored_catalogue
 from gwcensus.population.segments import Problem
 from gwcensus.population.subpopulations import usable_subpopulations
 from gwcensus.population.support import Support
-from gwcensus.runtime.errors import InputError, UntrustedResultWarning, check_format_version
+from gwcensus.runtime.errors import InputError, OutdatedModelWarning, UntrustedResultWarning, check_format_version
+from gwcensus.runtime.files import user_path
 
 RESULT_FILE, INPUTS_FILE = "result.nc", "inputs.h5"
 
@@ -36,8 +39,9 @@ RESULT_FILE, INPUTS_FILE = "result.nc", "inputs.h5"
 class Result:
     """`summary` is the content of summary.json. No file is held open."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, inputs: Path | None = None) -> None:
         self.path = path.absolute()
+        self._inputs = inputs or self.path.with_name(INPUTS_FILE)
         with read_hdf5(path) as file:
             if "study" in file.attrs:
                 raise InputError(
@@ -45,28 +49,35 @@ class Result:
                 )
             if "format_version" not in file.attrs or "summary" not in file.attrs:
                 raise InputError(
-                    f"{path}: damaged, or not a gwcensus result. Give the folder that `gwcensus fit` wrote."
+                    f"{path}: this HDF5 file is not a gwcensus result. Give the folder that `gwcensus fit` wrote."
                 )
             check_format_version(path, file.attrs["format_version"], FORMAT_VERSION)
             self.attributes: dict[str, Any] = dict(file.attrs)
             try:
                 self.summary: dict[str, Any] = json.loads(self.attributes["summary"])
-                self.config: Config = validate(tomllib.loads(self.attributes["configuration"]), str(path))
+                self.config: Config = stored_config(self.attributes["configuration"], str(path))
             except ValueError as error:
-                raise InputError(f"{path}: damaged ({error}). Restore it, or fit again.") from error
+                raise InputError(f"{path}: damaged ({error}). Restore it, or delete it and fit again.") from error
 
     def __repr__(self) -> str:
         return f"<Result {self.path}, {'trusted' if self.trusted else 'NOT to be trusted'}>"
 
     @property
     def trusted(self) -> bool:
-        """The chains converged and the Monte Carlo variance met its limit."""
+        """The inputs were plausible, the chains converged, and the Monte Carlo variance met its limit."""
         return self.summary["trusted"]
 
     def warn_if_untrusted(self) -> None:
         if not self.trusted:
             message = f"{self.path} is not to be trusted. {' '.join(self.summary['problems'])}"
             warnings.warn(message, UntrustedResultWarning, stacklevel=3)
+        if self.config.has_fixed_masses and not self.config.model.mass_taper:
+            warnings.warn(f"{self.path}: {UNTAPERED_NOTE}", OutdatedModelWarning, stacklevel=3)
+
+    @property
+    def input_files(self) -> list[Path]:
+        """The files that the fit read, where they were then."""
+        return [*map(Path, json.loads(self.attributes["input_checksums"])), *files_named(self.config.data)]
 
     @cached_property
     def trace(self) -> xr.Dataset:
@@ -88,7 +99,8 @@ class Result:
         bins = self.bins
         grid = Grid({str(axis): bins[f"{axis}_edges"].to_numpy() for axis in bins["volume"].dims})
         kept_cells = bins["kept_cells"].to_numpy() if "kept_cells" in bins else None
-        return Support(grid, bins.attrs["min_secondary_mass"], bins.attrs["max_redshift"], kept_cells)
+        limits = bins.attrs["min_secondary_mass"], bins.attrs["max_redshift"]
+        return Support(grid, *limits, kept_cells, mass_taper=self.config.model.mass_taper)
 
     @cached_property
     def hyperparameters(self) -> np.ndarray:
@@ -133,6 +145,10 @@ class Result:
         """Those that the configuration names."""
         return self.subpopulations_of(self.population)
 
+    @property
+    def whole_and_subpopulations(self) -> dict[str, Population]:
+        return {WHOLE_POPULATION: self.population, **self.subpopulations}
+
     def subpopulations_of(self, whole: Population) -> dict[str, Population]:
         """The same boxes in another population, such as the prior. Boxes that hold nothing are left out."""
         boxes, _ = usable_subpopulations(self.config.subpopulations, whole.support.grid)
@@ -149,16 +165,16 @@ class Result:
 
     @property
     def has_samples(self) -> bool:
-        return self.path.with_name(INPUTS_FILE).exists()
+        return self._inputs.exists() and not self.config.data.binned
 
     def stored_inputs(self) -> tuple[list[Event], Injections]:
         """The reduced samples and injections, which are read only when used."""
-        path = self.path.with_name(INPUTS_FILE)
+        path = self._inputs
         if not self.has_samples:
             reason = "a fit of binned input has no samples" if self.config.data.binned else f"{INPUTS_FILE} is missing"
             raise InputError(f"{self.path.parent}: {reason}, so nothing can be said per event, checked or refitted.")
         with read_hdf5(path) as file:
-            if file.attrs["analysis"] != self.attributes["analysis"]:
+            if file.attrs["analysis"] != self.attributes.get("inputs", self.attributes["analysis"]):
                 raise InputError(f"{path} belongs to another fit. Restore the one written with {self.path}.")
             return reduced.read_events(file, path), reduced.read_injections(file, path)
 
@@ -192,6 +208,11 @@ class Result:
             self._check_unchanged(file)
             return xr.load_dataset(self.path, group=group, engine="h5netcdf", drop_variables=["log_rate"])
 
+    def require_unchanged(self) -> None:
+        """Refuse to go on if another fit has replaced this one on disk."""
+        with read_hdf5(self.path) as file:
+            self._check_unchanged(file)
+
     def _check_unchanged(self, file: Any) -> None:
         if file.attrs["analysis"] != self.attributes["analysis"]:
             raise InputError(f"{self.path} was replaced by another fit after it was opened. Open it again.")
@@ -201,12 +222,12 @@ class Result:
         with read_hdf5(self.path) as file:
             self._check_unchanged(file)
             packed, scale = file["posterior/log_rate"][chain, draws], file["posterior/log_rate"].attrs["scale_factor"]
-        return packed.reshape(len(packed), -1) * np.float32(scale)
+        return packed.reshape(len(packed), math.prod(packed.shape[1:])) * np.float32(scale)
 
 
 def open_result(folder: str | Path) -> Result:
     """Open a fit's output folder, or its result.nc. Warns if the fit is not to be trusted."""
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     if path.is_dir() and not (path / RESULT_FILE).exists():
         raise InputError(f"{path}: there is no {RESULT_FILE}. If a fit was interrupted, run it again to finish.")
     result = Result(path / RESULT_FILE if path.is_dir() else path)

@@ -1,7 +1,8 @@
 """Runs the chains through warm-up and on to convergence.
 
 Every decision is a function of draws already on disk, made at fixed step counts. A resumed run replays the
-decisions and skips the sampling, so it ends as an uninterrupted one would, on any number of cores.
+decisions and skips the sampling, so it ends as an uninterrupted one would, on any number of cores. If its target or
+its budget has changed, the decisions already made stand.
 """
 
 import math
@@ -23,14 +24,13 @@ from gwcensus.population.diagnostics import (
     check_variance,
     measure_convergence,
 )
-from gwcensus.population.segments import ChainState, Draws, Point, Problem, Stage, Task, unpack
+from gwcensus.population.segments import SEGMENT_DRAWS, ChainState, Draws, Point, Problem, Sampling, Stage, Task, unpack
 from gwcensus.population.surrogate import Surrogate, fit_surrogate
 from gwcensus.runtime.devices import Device
 from gwcensus.runtime.workers import Workers
 
 CHAIN_RUNNER = "gwcensus.population.chain:ChainRunner"
 
-_SEGMENT = 25
 # The draws and the longest trajectory of each pilot stage. Many short ones shed a poor start's energy soonest.
 # The surrogate is fitted anew after each, and the last stage tunes only the step size.
 _PILOT_STAGES, _TUNING_STAGE = ((20, 10), (20, 15), (20, 25), (30, 30)), 35
@@ -62,6 +62,8 @@ class Samples:
     gradients: int
     sampling_cpu_s: float
     resumed_from_step: int
+    sampling: Sampling
+    states: list[ChainState]
 
 
 class Sampler:
@@ -89,25 +91,37 @@ class Sampler:
     def run(self) -> Samples:
         resumed_from = max(state.step for state in self._states)
         self._workers.set_up((self._problem, self._devices))
-        stage = self._warm_up()
-        for retunes in range(_MOST_RETUNES + 1):
-            clock = time.process_time()
+        saved = self._checkpoint.sampling()
+        sampling = saved or self._begin(self._warm_up(), retunes=0)
+        self._gradients = sampling.earlier_gradients
+        while True:
+            clock, stage = time.process_time(), sampling.stage
             for draws, convergence, variance in self._checks(stage):
-                finished = not convergence.shortfalls(self._config.target_ess, self._standard)
-                if finished or variance.hopeless or self._gradients >= self._config.max_gradients:
-                    cpu_s = float(draws["cpu_s"].sum())
-                    if self._workers.remote:
-                        cpu_s += time.process_time() - clock
+                # If an earlier run went on from this check, it did not stop here, nor retune if it saved this stage.
+                passed = any(state.step > stage.start + draws["mean"].shape[1] for state in self._states)
+                if not passed and self._should_stop(convergence, variance):
+                    cpu_s = float(draws["cpu_s"].sum()) + (time.process_time() - clock) * self._workers.remote
                     thinned, log_rates = self._thin(stage, draws, self._stored)
-                    return Samples(
-                        draws, thinned, log_rates, convergence, variance, self._gradients, cpu_s, resumed_from
-                    )
-                if retunes < _MOST_RETUNES and _poorly_tuned(convergence, self._config.target_ess, self._standard):
+                    measured = convergence, variance, self._gradients, cpu_s, resumed_from
+                    return Samples(draws, thinned, log_rates, *measured, sampling, self._states)
+                may_retune = sampling.retunes < _MOST_RETUNES and not (passed and saved)
+                if may_retune and _poorly_tuned(convergence, self._config.target_ess, self._standard):
                     break
             # The tuning was poor: these draws become a longer pilot.
             step_size = stage.step_size * (_RETUNE_SHRINK if convergence.divergent(self._standard) else 0.9)
             stage = Stage(stage.start + draws["mean"].shape[1], self._refit(stage, draws), step_size, _DURATION, False)
-        raise AssertionError("the last attempt ends only by returning")
+            sampling = self._begin(stage, sampling.retunes + 1)
+
+    def _should_stop(self, convergence: Convergence, variance: VarianceCheck) -> bool:
+        converged = not convergence.shortfalls(self._config.target_ess, self._standard)
+        return converged or variance.hopeless or self._gradients >= self._config.max_gradients
+
+    def _begin(self, stage: Stage, retunes: int) -> Sampling:
+        """Start a stage of kept draws. It is saved unless a checkpoint of format 1 is being replayed."""
+        sampling = Sampling(stage, retunes, self._gradients)
+        if all(state.step == stage.start for state in self._states):
+            self._checkpoint.save_sampling(sampling)
+        return sampling
 
     def _start(self, chain: int) -> ChainState:
         """A weak random field, with scattered hyperparameters."""
@@ -165,7 +179,9 @@ class Sampler:
         def submit(batch: Sequence[int]) -> None:
             if (start := min(self._states[chain].step for chain in batch)) < stop:
                 behind = {chain: self._states[chain] for chain in batch if self._states[chain].step == start}
-                task = Task(self._config.seed, behind, stage, start, min(start + _SEGMENT, stop), self._stride(end))
+                task = Task(
+                    self._config.seed, behind, stage, start, min(start + SEGMENT_DRAWS, stop), self._stride(end)
+                )
                 running[self._workers.submit(task)] = batch
 
         for batch in [every] if self._devices else [[chain] for chain in every]:
@@ -191,14 +207,22 @@ class Sampler:
         count = draws["mean"].shape[1]
         kept = np.arange(0, count, self._stride(count))
         kept = kept[kept >= first]
-        chosen = kept[np.unique(np.linspace(0, len(kept) - 1, most).round().astype(int))]
+        wanted = kept[np.unique(np.linspace(0, len(kept) - 1, most).round().astype(int))]
+        chosen = _nearest_distinct(draws["log_rate_step"][0] - stage.start, wanted)
 
         def log_rates(chain: int) -> Iterator[np.ndarray]:
             for segment in self._checkpoint.segments(chain, stage.start, stage.start + count, log_rates=True):
-                if (wanted := np.isin(segment["log_rate_step"], stage.start + chosen)).any():
-                    yield segment["log_rate"][wanted]
+                if (rows := np.isin(segment["log_rate_step"], stage.start + chosen)).any():
+                    yield segment["log_rate"][rows]
 
         return chosen, log_rates
+
+
+def _nearest_distinct(available: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return a different available draw at or near each wanted one. A continued fit lacks some early fields."""
+    order = np.arange(min(len(wanted), len(available)))
+    skipped = np.maximum.accumulate(np.searchsorted(available, wanted[order]) - order)
+    return available[np.minimum(skipped, len(available) - len(order)) + order]
 
 
 def _poorly_tuned(convergence: Convergence, target_ess: int, standard: Standard) -> bool:
@@ -209,7 +233,7 @@ def _poorly_tuned(convergence: Convergence, target_ess: int, standard: Standard)
 
 
 def _whole_segments(draws: float) -> int:
-    return _SEGMENT * math.ceil(draws / _SEGMENT)
+    return SEGMENT_DRAWS * math.ceil(draws / SEGMENT_DRAWS)
 
 
 def _tuned_step(draws: Draws) -> float:

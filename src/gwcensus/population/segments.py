@@ -13,6 +13,9 @@ from gwcensus.population.surrogate import Surrogate
 LOG_RATE_STEP = 0.002
 """The log rate is stored as int16 in these steps: to 0.1% in the rate, between e^-65 and e^65."""
 
+SEGMENT_DRAWS = 25
+"""A chain saves its draws and its state this often."""
+
 Draws = dict[str, np.ndarray]
 
 
@@ -66,3 +69,11 @@ class Task(NamedTuple):
     start: int
     stop: int
     stride: int
+
+
+class Sampling(NamedTuple):
+    """The stage whose draws are kept, how often the sampler was tuned again, and the gradients spent before it."""
+
+    stage: Stage
+    retunes: int
+    earlier_gradients: int

@@ -4,7 +4,6 @@ import numpy as np
 import xarray as xr
 from scipy.special import rel_entr
 
-from gwcensus.population.grid import LOGARITHMIC_AXES, coordinate
 from gwcensus.runtime.errors import InputError
 
 DRAWS = ("chain", "draw")
@@ -14,36 +13,28 @@ def bin_axes(answer: xr.DataArray) -> list[str]:
     return [str(dim) for dim in answer.dims if f"{dim}_width" in answer.coords]
 
 
-def _between(axis: str, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return np.sqrt(low * high) if axis in LOGARITHMIC_AXES else (low + high) / 2
-
-
-def bin_coordinates(axis: str, edges: np.ndarray, limits: tuple[float, float]) -> dict[str, object]:
-    ends = np.clip(np.clip(edges, *limits), edges[0], edges[-1])
-    parts = {"low": ends[:-1], "high": ends[1:], "width": np.diff(ends)}
-    return {axis: _between(axis, edges[:-1], edges[1:]), **{f"{axis}_{key}": (axis, v) for key, v in parts.items()}}
-
-
 def midpoints(answer: xr.DataArray) -> np.ndarray:
     (axis,) = bin_axes(answer)
-    return _between(axis, answer[f"{axis}_low"].to_numpy(), answer[f"{axis}_high"].to_numpy())
+    return answer[f"{axis}_middle"].to_numpy()
 
 
-def per_unit(rates: xr.DataArray, per_log_mass: bool) -> xr.DataArray:
-    for axis in bin_axes(rates):
-        low, high = (rates[f"{axis}_{end}"].to_numpy() for end in ("low", "high"))
-        width = coordinate(axis, high) - coordinate(axis, low) if per_log_mass else high - low
-        rates = (rates / xr.DataArray(np.where(width > 0, width, 1), dims=axis)).assign_coords(
-            {f"{axis}_width": (axis, width)}
-        )
-    return rates
+def _selected_sizes(answer: xr.DataArray) -> xr.Variable:
+    """The size of each bin's selected part."""
+    size = answer["selected_share"].variable if "selected_share" in answer.coords else xr.Variable((), 1.0)
+    for axis in bin_axes(answer):
+        size = size * answer[f"{axis}_width"].variable
+    return size
+
+
+def per_unit(rates: xr.DataArray) -> xr.DataArray:
+    size = _selected_sizes(rates)
+    return rates / size.where(size > 0, 1)
 
 
 def probabilities(pdf: xr.DataArray) -> xr.DataArray:
     """Each bin's share, from a density or a pdf."""
-    for axis in (axes := bin_axes(pdf)):
-        pdf = pdf * pdf[f"{axis}_width"].variable
-    return (pdf / pdf.sum(axes)).reset_coords(drop=True)
+    shares = pdf * _selected_sizes(pdf)
+    return (shares / shares.sum(bin_axes(pdf))).reset_coords(drop=True)
 
 
 def _paired(first: xr.DataArray, second: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, list[str]]:

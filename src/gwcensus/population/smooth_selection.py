@@ -70,10 +70,11 @@ def _choose_fit(
 
 def _precision(basis: SelectionBasis, sums: Sums) -> np.ndarray:
     """One over each bin's typical injection weight, from a least-squares fit of its logarithm."""
-    filled = sums.found > 0
+    filled = sums.square > 0  # the taper gives some injections no weight
     typical = np.log(np.divide(sums.square, sums.weight, out=np.ones(filled.shape), where=filled))
-    centre = np.average(typical, weights=sums.found)
-    beta = np.linalg.solve(basis.gram(sums.found) + np.eye(basis.size), basis.project(sums.found * (typical - centre)))
+    found = sums.found * filled
+    centre = np.average(typical, weights=found)
+    beta = np.linalg.solve(basis.gram(found) + np.eye(basis.size), basis.project(found * (typical - centre)))
     return np.exp(-np.clip(centre + basis.expand(beta), typical[filled].min(), typical[filled].max()))
 
 

@@ -21,12 +21,15 @@ def describe_fit(problem: Problem, samples: Samples, config: SamplerConfig, inpu
     """`inputs` is the description of the binned catalogue."""
     draws, grid, variance = samples.draws, problem.catalogue.grid, samples.variance
     shortfalls, notes = samples.convergence.shortfalls(config.target_ess), list(inputs["notes"])
-    problems = [f"The variance limit cannot be met. {variance.explanation()}"] if variance.failed else []
+    problems = list(inputs["doubts"])
+    if variance.failed:
+        problems.append(f"The variance limit cannot be met. {variance.explanation()}")
     if shortfalls:
         reason = (
             "Sampling stopped early, since more draws cannot mend the variance."
             if variance.hopeless
-            else f"The budget of {config.max_gradients:,} gradients is spent; raise sampler.max_gradients."
+            else f"The budget of {config.max_gradients:,} gradients is spent; raise sampler.max_gradients and fit "
+            "again, to go on from these draws."
         )
         problems.append(f"Not converged: {'; '.join(shortfalls)}. {reason}")
     total_variance = quantiles(draws["event_variance"] + draws["injection_variance"])

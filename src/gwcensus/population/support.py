@@ -14,6 +14,7 @@ from gwcensus.physics import masses
 from gwcensus.physics.quadrature import piecewise_rule
 from gwcensus.physics.spin_prior import probability_below
 from gwcensus.physics.spins import allowed_moment_below
+from gwcensus.population.extent import tightest_box
 from gwcensus.population.grid import SPIN_AXES, Grid
 from gwcensus.population.mass_cells import LEAST_MASS_RATIO, Lines, MassFunction, cell_integrals, ratio_breaks
 
@@ -38,6 +39,12 @@ class Support:
     max_redshift: float
     kept_cells: np.ndarray | None = None
     cuts: tuple[Lines, ...] = ()
+    mass_taper: bool = True
+
+    @property
+    def reference_masses(self) -> masses.ReferenceMasses:
+        """The taper belongs to the LVK's distribution of primary masses, so it goes where that is an axis."""
+        return masses.ReferenceMasses(self.min_secondary_mass, self.mass_taper and "mass_1" not in self.grid.axes)
 
     def edges(self, name: str) -> np.ndarray:
         """An axis's edges, or the whole range of a parameter that is not an axis."""
@@ -52,6 +59,16 @@ class Support:
         cuts = tuple(Lines(name, np.array(limits)) for name, limits in box.items() if name not in edges)
         return replace(self, grid=Grid(edges), cuts=self.cuts + cuts)
 
+    def extent(self, box: Mapping[str, tuple[float, float]] = {}) -> dict[str, tuple[float, float]] | None:
+        """Return the range of every mass and spin over the allowed part of a box, or None if it has no such part."""
+        own = {name: self.edges(name) for name in ("mass_1", "mass_ratio", *SPIN_AXES)} | dict(self.grid.edges)
+        limits = {name: (float(edges[0]), float(edges[-1])) for name, edges in own.items() if name != "redshift"}
+        for narrower in ({"mass_2": (self.min_secondary_mass, np.inf)}, box):
+            for name, (low, high) in narrower.items():
+                before = limits.get(name, (0, np.inf))
+                limits[name] = max(low, before[0]), min(high, before[1])
+        return tightest_box(limits)
+
     def contains(self, binaries: Binaries) -> np.ndarray:
         inside = binaries.mass_2 >= self.min_secondary_mass
         for name in {"mass_1", "redshift", *self.grid.axes}:
@@ -63,11 +80,11 @@ class Support:
         """The rate per unit ln mass_1 and mass ratio, where the binned rate density is 1."""
         density = np.ones(np.broadcast_shapes(mass_1.shape, mass_ratio.shape))
         if "mass_1" not in self.grid.axes:
-            density *= mass_1 * masses.reference_primary_density(mass_1)
+            density *= mass_1 * self.reference_masses.primary_density(mass_1)
         if "mass_2" in self.grid.axes:
             density /= mass_ratio
         elif "mass_ratio" not in self.grid.axes:
-            density *= masses.reference_pairing_density(mass_1, mass_ratio, self.min_secondary_mass)
+            density *= self.reference_masses.pairing_density(mass_1, mass_ratio)
         return density
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,10 +11,13 @@ from gwcensus.config.schema import ModelConfig
 from gwcensus.data.reduction import isotropic_density
 from gwcensus.data.samples import Binaries, Digest, Event
 from gwcensus.physics.cosmology import named_cosmology
+from gwcensus.physics.masses import chirp_mass
 from gwcensus.population.grid import Grid
 from gwcensus.population.support import Support
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.machine import map_threads
+
+_SKETCHED_SAMPLES = 500
 
 
 def bin_index(binaries: Binaries, grid: Grid) -> np.ndarray:
@@ -31,6 +35,26 @@ def flat_weights(binaries: Binaries, support: Support, model: ModelConfig, sourc
     """Weights to a rate density of 1 in every axis."""
     spins = isotropic_density(binaries.chi_eff, binaries.chi_p, binaries.mass_ratio, support.grid.axes, source)
     return isotropic_weights(binaries, support, model) / spins
+
+
+class Sketch(NamedTuple):
+    """A few numbers that describe an event's samples, for the checks of their plausibility.
+
+    `redshifts` holds 80% of them. `chirp_spreads` is the standard deviation of ln(chirp mass x (1 + z)^k), for
+    k = 0, 1 and 2.
+    """
+
+    mass_1: float
+    redshifts: tuple[float, float]
+    chirp_spreads: tuple[float, ...]
+
+    @classmethod
+    def of(cls, samples: Binaries) -> "Sketch":
+        few = samples[:: max(len(samples) // _SKETCHED_SAMPLES, 1)]
+        chirp, stretch = np.log(chirp_mass(few.mass_1, few.mass_ratio)), np.log1p(few.redshift)
+        spreads = tuple(float(np.std(chirp + power * stretch)) for power in range(3))
+        nearest, furthest = np.quantile(few.redshift, [0.1, 0.9])
+        return cls(float(np.median(few.mass_1)), (nearest, furthest), spreads)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +75,7 @@ class EventWeights:
     sums: csr_array
     squares: csr_array
     log_scale: float = 0.0
+    sketches: Sequence[Sketch] = ()
 
     @classmethod
     def unlabelled(cls, names: list[str], samples: np.ndarray, sums: csr_array, squares: csr_array) -> "EventWeights":
@@ -70,7 +95,7 @@ class EventWeights:
 def bin_events(events: Sequence[Event], support: Support, model: ModelConfig) -> EventWeights:
     grid, allowed = support.grid, support.volume.ravel() > 0
 
-    def bin_one(event: Event) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int, str, float]:
+    def bin_one(event: Event) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int, str, float, Sketch]:
         every = event.load()
         every.require(grid.axes, event.source)
         samples = every[support.contains(every)]
@@ -81,7 +106,10 @@ def bin_events(events: Sequence[Event], support: Support, model: ModelConfig) ->
             raise InputError(
                 f"{event.source}: no sample lies inside the grid and the model's limits "
                 f"(medians: {', '.join(medians)}). "
-                "Widen [grid], min_secondary_mass or max_redshift, or name the event in data.exclude."
+                + "The fixed masses start at 5 solar masses; make mass_1 an axis to go lower. "
+                * ("mass_1" not in grid.axes)
+                + "Check the masses' frame and the distance's units. Widen [grid], min_secondary_mass or max_redshift, "
+                "or name the event in data.exclude."
             )
         weights /= (total := weights.sum())
         bins, place = np.unique(index, return_inverse=True)
@@ -93,10 +121,11 @@ def bin_events(events: Sequence[Event], support: Support, model: ModelConfig) ->
             len(samples),
             str(Digest().add(every)),
             np.log(total / len(every)),
+            Sketch.of(every),
         )
 
     named_cosmology(model.cosmology)  # built once, before the threads need it
-    bins, sums, squares, counts, inside, digests, scales = zip(*map_threads(bin_one, events), strict=True)
+    bins, sums, squares, counts, inside, digests, scales, sketches = zip(*map_threads(bin_one, events), strict=True)
     seen: dict[str, Event] = {}
     for event, digest in zip(events, digests, strict=True):
         if (first := seen.setdefault(digest, event)) is not event:
@@ -120,4 +149,5 @@ def bin_events(events: Sequence[Event], support: Support, model: ModelConfig) ->
         sum_matrix,
         square_matrix,
         float(sum(scales)),
+        sketches,
     )

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gwcensus.config.schema import WHOLE_POPULATION
 from gwcensus.studies.leave_one_out import HIGH_PARETO_K
 
-WHOLE = "all mergers"
 _POOR_P, _MOST_BITS, _LISTED = 0.05, 0.2, 10
 
 Checks = Mapping[str, Any]
 
 
 def _p_values(checks: Checks) -> dict[str, dict[str, float]]:
-    return {WHOLE: checks["predictive"], **checks["predictive_subpopulations"]}
+    return {WHOLE_POPULATION: checks["predictive"], **checks["predictive_subpopulations"]}
 
 
 def _some(names: list[str]) -> str:

@@ -46,7 +46,7 @@ def variant_pairs(variants: Variants) -> list[tuple[str, str]]:
 
 
 def _selections(result: Result, parts: Parts | None) -> Parts:
-    return parts or {"all mergers": result.population, **result.subpopulations}
+    return parts or result.whole_and_subpopulations
 
 
 def channels(result: Result, simulated: Mapping[str, Channel], parts: Parts | None = None) -> Figure:

@@ -55,7 +55,7 @@ def _checks(summary: Mapping[str, Any]) -> list[tuple[str, bool, str]]:
 def page_content(result: Result) -> dict[str, Any]:
     """Everything on the page but the figures."""
     population, parts = result.population, result.subpopulations
-    numbers = headlines({"all mergers": population, **parts})
+    numbers = headlines(result.whole_and_subpopulations)
     redshifts = [z for z in (0, 0.2) if z <= result.support.edges("redshift")[-1]]
     informed = result.informed_events.table(parts, _MEDIANS) if result.has_samples else None
     return {

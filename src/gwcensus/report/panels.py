@@ -120,8 +120,17 @@ def label_axis(panel: Axes, which: str, axis: str, limits: Sequence[float] | np.
     panel.set(**{f"{which}label": f"${SYMBOLS[axis]}{unit}$", f"{which}lim": tuple(limits)})
 
 
-def _selected(answer: xr.DataArray) -> xr.DataArray:
-    return answer.isel({axis: answer[f"{axis}_width"].to_numpy() > 0 for axis in shapes.bin_axes(answer)})
+def _selected(answer: xr.DataArray, empty: float = 0) -> xr.DataArray:
+    """The bins that the selection reaches, with an empty one added wherever it leaves a gap between two."""
+    for axis in shapes.bin_axes(answer):
+        answer = answer.isel({axis: answer[f"{axis}_width"].to_numpy() > 0})
+        low, high = (answer[f"{axis}_{end}"].to_numpy() for end in ("low", "high"))
+        if len(gaps := np.flatnonzero(low[1:] > high[:-1]) + 1):
+            rows, real = np.insert(np.arange(len(low)), gaps, gaps), np.insert(np.ones(len(low)), gaps, 0)
+            ends = {"low": np.insert(low, gaps, high[gaps - 1]), "high": np.insert(high, gaps, low[gaps])}
+            answer = answer.isel({axis: rows}).where(xr.Variable(axis, real > 0), empty)
+            answer = answer.assign_coords({f"{axis}_{end}": (axis, values) for end, values in ends.items()})
+    return answer
 
 
 def _edges(answer: xr.DataArray, axis: str) -> np.ndarray:
@@ -129,7 +138,7 @@ def _edges(answer: xr.DataArray, axis: str) -> np.ndarray:
 
 
 def _repeats_prior(population: Population, *axes: str) -> np.ndarray:
-    return _selected(population.information(*axes)).to_numpy() < _LEAST_NATS
+    return _selected(population.information(*axes), np.nan).to_numpy() < _LEAST_NATS
 
 
 def draw_line(panel: Axes, pdf: xr.DataArray, **style: Any) -> None:

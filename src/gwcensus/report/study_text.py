@@ -11,8 +11,15 @@ from gwcensus.studies.engine import Outcomes
 _MOST_TROUBLED, _UNLIKE_WIDTH = 0.1, 1.5
 _NULLS = {
     "product": "replaced by one-axis factors that match its marginals.",
+    "symmetric": "averaged with its mirror image in chi_eff.",
     "isotropic": "with isotropic tilts and the magnitudes that best match it.",
     "interpolated": "with the log of its marginal rate run straight across the range.",
+}
+_HYPOTHESES = {
+    "product": "each axis keeps its own distribution, but none depends on another",
+    "symmetric": "positive and negative chi_eff are equally likely",
+    "isotropic": "spins point at random, and their sizes do not depend on the masses",
+    "interpolated": "the rate runs straight across the range",
 }
 
 Summary = Mapping[str, Any]
@@ -53,6 +60,7 @@ def significance_statements(summary: Summary, fit: Summary) -> dict[str, Any]:
         f"{summary['statistic']}: {_p(summary)}. {summary['as_extreme']} of {summary['nulls']} null catalogues are as "
         f"extreme{', in either direction' * summary['two_sided']}."
     )
+    verdict += f" In them, {_HYPOTHESES[summary['null']]}."
     if scan := summary["scan"]:
         verdict += f" Corrected for a choice among {scan['ranges']} ranges, {_p(scan)}."
     notes, problems = _health(

@@ -64,7 +64,10 @@ def _paragraphs(label: str, texts: list[str]) -> list[str]:
 
 def fit_text(summary: Mapping[str, Any]) -> str:
     lines = [f"{verdict(summary)}. Intervals are 90% credible.", *_paragraphs("Problem", summary["problems"])]
-    return "\n".join([*lines, *_table(fit_rows(summary)), *_paragraphs("Note", summary["notes"])])
+    read = [textwrap.shorten(text, 300, placeholder=" ... (all in the report)") for text in summary.get("reading", ())]
+    return "\n".join(
+        [*lines, *_table(fit_rows(summary)), *_paragraphs("Read", read), *_paragraphs("Note", summary["notes"])]
+    )
 
 
 def _event_cells(event: Mapping[str, Any]) -> list[str]:
@@ -91,6 +94,7 @@ def inspection_text(summary: Mapping[str, Any]) -> str:
     variance = {
         "Variance of ln L": f"roughly {rough['events']:.2f} from events and {rough['injections']:.2f} from injections"
     }
-    notes = _paragraphs("A fit will refuse this", summary["problems"]) + _paragraphs("Note", summary["notes"])
-    notes = notes or ["Nothing found that would spoil a fit."]
+    notes = _paragraphs("A fit will refuse this", summary["problems"])
+    notes += _paragraphs("A fit will not be trusted", summary["doubts"]) + _paragraphs("Note", summary["notes"])
+    notes = _paragraphs("Read", summary["reading"]) + (notes or ["Nothing found that would spoil a fit."])
     return "\n".join([*lines, "", *_table(input_rows(summary) | variance), *notes])

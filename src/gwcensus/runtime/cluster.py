@@ -3,30 +3,30 @@
 import logging
 import os
 import pickle
-import pkgutil
-import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import traceback
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import dask
 import distributed
 from threadpoolctl import threadpool_limits
 
+from gwcensus.runtime.batch import LOOPBACK, BatchJobs, batch_cluster
 from gwcensus.runtime.errors import GwcensusError, InputError
-from gwcensus.runtime.machine import available_cores
-from gwcensus.runtime.workers import ONE_THREAD, worker_environment
+from gwcensus.runtime.machine import available_cores, total_memory
+from gwcensus.runtime.workers import ON_ONE_CORE, worker_environment
 
-_LOOPBACK, _CONNECT_SECONDS, _QUEUED = "127.0.0.1", 4, 3
+_CONNECT_SECONDS, _QUEUED = 4, 3
+_WORKER_BYTES, _MOST_WORKERS_PER_CORE = 1e9, 4
 _LOCAL_WORKER = "--nthreads 1 --no-nanny --no-dashboard --memory-limit 0 --death-timeout 30"
-_BATCH = {"slurm": "SLURMCluster", "htcondor": "HTCondorCluster"}
 _SETTINGS = {"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.gil.enabled": False}
 
 
@@ -43,7 +43,7 @@ class _Shared(distributed.WorkerPlugin):
         self._pickled = pickle.dumps(value)
 
     def setup(self, worker: object) -> None:
-        os.environ.update(ONE_THREAD)
+        os.environ.update(ON_ONE_CORE)
 
     @cached_property
     def value(self) -> Any:
@@ -61,21 +61,49 @@ def _run(plugin: str, task: object) -> Any:
         return Failure(text)
 
 
-class TaskPool:
-    """`tend` is called while waiting, to start workers or to replace dead ones."""
+class _Workforce(Protocol):
+    """Whatever provides a pool's workers. `advice` says what to do if none connects."""
 
-    def __init__(self, client: distributed.Client, tend: Callable[[], object]) -> None:
-        self._client, self._tend, self.address = client, tend, client.scheduler_info()["address"]
+    advice: str
+
+    def tend(self) -> None:
+        """Start workers, or replace dead ones."""
+
+    def are_queued(self, idle_seconds: float) -> bool:
+        """Whether workers are known to be waiting their turn."""
+
+
+class TaskPool:
+    """It gives up once it has had no worker, and none queued, for `wait_minutes`."""
+
+    def __init__(self, client: distributed.Client, workforce: _Workforce, wait_minutes: float) -> None:
+        self._client, self._workforce, self._wait_minutes = client, workforce, wait_minutes
+        self.address = client.scheduler_info()["address"]
+
+    def _count_threads(self) -> int:
+        """Return how many tasks the workers can run at once, or stop if there have been none for too long."""
+        self._workforce.tend()
+        threads, now = sum(self._client.nthreads().values()), time.monotonic()
+        if threads:
+            self._last_worker = now
+        if threads or self._workforce.are_queued(now - self._last_worker):
+            self._last_hope = now
+        if now - self._last_hope > 60 * self._wait_minutes:
+            raise GwcensusError(
+                f"no worker has connected to {self.address} in {self._wait_minutes:g} minutes. "
+                f"{self._workforce.advice} To wait longer, set wait_minutes in a [cluster] table."
+            )
+        return threads
 
     def map(self, function: Callable[[Any], Any], tasks: Iterable[tuple[str, object]]) -> Iterator[tuple[str, Any]]:
         """Each task's name and outcome, as it arrives. `function` is sent once, and keeps its state between tasks."""
         client, plugin = self._client, f"gwcensus-{uuid.uuid4().hex}"
         waiting, running = iter(tasks), dict[distributed.Future, str]()
         client.register_plugin(_Shared(function), plugin)
+        self._last_worker = self._last_hope = time.monotonic()
         try:
             while True:
-                self._tend()
-                room = _QUEUED * max(sum(client.nthreads().values()), 1) - len(running)
+                room = _QUEUED * max(self._count_threads(), 1) - len(running)
                 for name, task in islice(waiting, max(room, 0)):
                     running[client.submit(_run, plugin, task, key=f"{plugin}-{name}")] = name
                 if not running:
@@ -99,73 +127,78 @@ class TaskPool:
                 client.unregister_worker_plugin(plugin)
 
 
-def batch_settings(kind: str, memory: str, options: Mapping[str, Any], **common: str | None) -> dict[str, Any]:
-    """dask-jobqueue's arguments for jobs of one core each."""
-    settings: dict[str, Any] = {"cores": 1, "processes": 1, "memory": memory, "python": sys.executable}
-    settings["job_script_prologue"] = [f"export {name}={value}" for name, value in ONE_THREAD.items()]
-    settings |= {name: value for name, value in common.items() if value}
-    if kind == "htcondor":
-        settings["disk"] = "2 GB"
-        if account := settings.pop("account", None):
-            settings["job_extra_directives"] = {"accounting_group": account}
-    # The workers must reach the scheduler from other machines, but nothing needs its dashboard.
-    settings["scheduler_options"] = {"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"}
-    for name, value in options.items():
-        both = isinstance(value, dict | list) and type(settings.get(name)) is type(value)
-        settings[name] = (
-            value if not both else settings[name] | value if isinstance(value, dict) else settings[name] + value
-        )
-    return settings
+class _OwnWorkers:
+    """The workers of a scheduler that the user runs."""
+
+    advice = "Start one with `dask worker ADDRESS --nthreads 1`, and see what it prints."
+
+    def tend(self) -> None:
+        pass
+
+    def are_queued(self, idle_seconds: float) -> bool:
+        return False
 
 
-def batch_cluster(kind: str, **settings: Any) -> Any:
-    try:
-        cluster = pkgutil.resolve_name(f"dask_jobqueue:{_BATCH[kind]}")
-    except ImportError:
-        raise InputError(f"a {kind} cluster needs dask-jobqueue: pip install 'gwcensus[cluster]'.") from None
-    try:
-        return cluster(**batch_settings(kind, **settings))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"cluster: dask-jobqueue refuses these settings ({error}).") from error
-
-
-def _local_workers(address: str, count: int, stack: ExitStack) -> Callable[[], None]:
+class _LocalWorkers(_OwnWorkers):
     """Fresh interpreters, so a user's script needs no `__main__` guard. They leave when the scheduler does."""
-    command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address, "--host", _LOOPBACK]
-    command += [*_LOCAL_WORKER.split(), "--dashboard-address", f"{_LOOPBACK}:0"]
-    environment = worker_environment() | {"DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(_SETTINGS)}
-    processes: list[subprocess.Popen[bytes]] = []
 
-    def tend() -> None:
-        while sum(process.poll() is None for process in processes) < count:
-            if len(processes) >= 10 * count:
-                raise GwcensusError("the Dask workers keep stopping, probably for want of memory. Use fewer --workers.")
-            processes.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
-            stack.callback(processes[-1].wait)
-            stack.callback(processes[-1].kill)
+    advice = "The machine may be overloaded."
 
-    tend()
-    return tend
+    def __init__(self, address: str, count: int, stack: ExitStack) -> None:
+        self._command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address, "--host", LOOPBACK]
+        self._command += [*_LOCAL_WORKER.split(), "--dashboard-address", f"{LOOPBACK}:0"]
+        self._count, self._stack, self._processes = count, stack, list[subprocess.Popen[bytes]]()
+        self._log = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.tend()
+
+    def tend(self) -> None:
+        environment = worker_environment() | {"DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(_SETTINGS)}
+        while sum(process.poll() is None for process in self._processes) < self._count:
+            if len(self._processes) >= 10 * self._count:
+                self._log.seek(0)
+                said = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise GwcensusError(
+                    "the Dask workers keep stopping, perhaps for want of memory; if so, use fewer --workers. "
+                    f"The last thing that one said was: {said}"
+                )
+            self._processes.append(process := subprocess.Popen(self._command, env=environment, stderr=self._log))
+            self._stack.callback(process.wait)
+            self._stack.callback(process.kill)
+
+
+def _local_count(asked: int | None) -> int:
+    cores = available_cores()
+    if asked and asked > (most := _MOST_WORKERS_PER_CORE * max(cores, 2)):
+        raise InputError(
+            f"{asked:,} workers are too many for {cores} cores. Ask for at most {most}; one a core is fastest."
+        )
+    return asked or max(min(cores, int(total_memory() // _WORKER_BYTES)), 1)
 
 
 @contextmanager
 def task_pool(
-    scheduler: str | None = None, kind: str = "local", workers: int | None = None, **batch: Any
+    scheduler: str | None = None,
+    kind: str = "local",
+    workers: int | None = None,
+    wait_minutes: float = 2,
+    queue_hours: float = 24,
+    **batch: Any,
 ) -> Iterator[TaskPool]:
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_SETTINGS))
-        logger = logging.getLogger("distributed")
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
-        tend: Callable[[], object] = int
+        for logger in map(logging.getLogger, ("distributed", "tornado.application", "asyncio")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        workforce: _Workforce = _OwnWorkers()
         if scheduler is None and kind == "local":
-            local = {"host": _LOOPBACK, "dashboard_address": f"{_LOOPBACK}:0", "scheduler_kwargs": {"dashboard": False}}
+            count = _local_count(workers)
+            local = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0", "scheduler_kwargs": {"dashboard": False}}
             cluster = distributed.LocalCluster(n_workers=0, protocol="tcp", silence_logs=logging.CRITICAL, **local)
             scheduler = stack.enter_context(cluster).scheduler_address
-            tend = _local_workers(str(scheduler), workers or available_cores(), stack)
+            workforce = _LocalWorkers(str(scheduler), count, stack)
         elif scheduler is None:
             cluster = stack.enter_context(batch_cluster(kind, **batch))
-            scheduler, tend = cluster.scheduler_address, _batch_jobs(cluster, workers or 1)
+            scheduler, workforce = cluster.scheduler_address, BatchJobs(cluster, kind, workers or 1, queue_hours)
         try:
             client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -173,10 +206,4 @@ def task_pool(
                 f"no Dask scheduler answers at {scheduler}. Check the address, such as tcp://HOST:8786, and that "
                 "`dask scheduler` is running there."
             ) from error
-        yield TaskPool(stack.enter_context(client), tend)
-
-
-def _batch_jobs(cluster: Any, count: int) -> Callable[[], object]:
-    if not shutil.which(program := cluster.job_cls.submit_command.split()[0]):
-        raise InputError(f"cluster: {program} is not on this machine. Run from a machine that can submit jobs.")
-    return lambda: cluster.scale(count)
+        yield TaskPool(stack.enter_context(client), workforce, wait_minutes)

@@ -21,7 +21,11 @@ class StorageError(GwcensusError):
 
 
 class UntrustedResultWarning(UserWarning):
-    """A fit did not converge, or its Monte Carlo sums are too noisy."""
+    """A fit's inputs are implausible, it did not converge, or its Monte Carlo sums are too noisy."""
+
+
+class OutdatedModelWarning(UserWarning):
+    """A result rests on an assumption that is no longer the default, because it misleads."""
 
 
 class Interrupted(KeyboardInterrupt):

@@ -1,15 +1,33 @@
 """Files that are either whole or absent."""
 
+import errno
 import hashlib
 import os
+import stat
+import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from gwcensus.runtime.errors import InputError, StorageError
 
-PARTIAL_SUFFIX = ".partial"
+
+def user_path(given: str | Path) -> Path:
+    """Expand a leading ~, and refuse a path that the system cannot look at. The path need not exist."""
+    shown = str(given) if len(str(given)) < 300 else f"{str(given)[:100]}..."
+    try:
+        path = Path(given).expanduser()
+        with suppress(FileNotFoundError):
+            needed = os.R_OK | os.X_OK if stat.S_ISDIR(path.stat().st_mode) else os.R_OK
+            if not os.access(path, needed):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    except RuntimeError:
+        raise InputError(f"{shown}: there is no such user. Write the path in full, without the ~.") from None
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"{shown}: {reason}. Check the path and its permissions.") from None
+    return path
 
 
 @contextmanager
@@ -29,10 +47,10 @@ def writing_to(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """A stream whose content replaces `path` only once all of it is on disk."""
-    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")  # unique, since two processes may write one file
     with writing_to(path):
         try:
-            with partial.open("w+b") as stream:
+            with partial.open("x+b") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -42,26 +60,29 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def require_file(path: Path) -> None:
-    if not path.is_file():
+    if not user_path(path).is_file():
         raise InputError(f"{path}: no such file. Check the path; in a configuration it is relative to that file.")
 
 
 def make_folder(folder: Path) -> Path:
-    with writing_to(folder := folder.expanduser()):
+    with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
 @contextmanager
-def locked(folder: Path, if_taken: str) -> Iterator[None]:
-    """Make a folder and hold it against other processes. The system releases it however this one ends."""
+def locked(path: Path, if_taken: str | None = None) -> Iterator[None]:
+    """Hold a lock file against other processes. The system releases it however this process ends.
+
+    If another holds it, raise an error with the message `if_taken` or, without one, wait.
+    """
     from filelock import FileLock, Timeout
 
-    with writing_to(make_folder(folder)):
+    with writing_to(make_folder(path.parent)):
         try:
-            lock = FileLock(folder / "lock").acquire(blocking=False)
+            lock = FileLock(path).acquire(blocking=if_taken is None)
         except Timeout:
-            raise InputError(f"{folder}: {if_taken}.") from None
+            raise InputError(str(if_taken)) from None
     with lock:
         yield
 

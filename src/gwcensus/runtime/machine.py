@@ -1,6 +1,5 @@
 """The share of the machine that this process may use."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -10,14 +9,17 @@ Outcome = TypeVar("Outcome")
 
 
 def available_cores() -> int:
-    """Respects the affinity that a batch scheduler sets, where the system has one."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Respects the affinity and the cgroup quota that a batch scheduler or a container sets."""
+    from dask.system import cpu_count
+
+    return cpu_count()
 
 
 def total_memory() -> int:
-    import psutil
+    """In bytes, within any cgroup's limit."""
+    from distributed.system import memory_limit
 
-    return psutil.virtual_memory().total
+    return memory_limit()
 
 
 def map_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:

@@ -18,6 +18,7 @@ from gwcensus.runtime.errors import GwcensusError
 
 # One thread each: sums then run in one order on any number of cores, and no pool spins on a busy machine.
 ONE_THREAD = dict.fromkeys(("NPROC", "PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ON_ONE_CORE = ONE_THREAD | {"JAX_PLATFORMS": "cpu"}
 # Ctrl-C and a scheduler's SIGTERM reach every process. Only the parent acts on them.
 _START = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); signal.signal(signal.SIGTERM, signal.SIG_IGN); "
@@ -26,7 +27,7 @@ _START = (
 
 
 def worker_environment() -> dict[str, str]:
-    return os.environ | ONE_THREAD | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    return os.environ | ON_ONE_CORE | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
 
 
 class Workers:

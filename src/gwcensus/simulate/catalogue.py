@@ -20,12 +20,16 @@ _FAIR_DRAWS = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class MockCatalogue:
-    """`posteriors` and `injections` are in the file layout; `detected` holds each event's true parameters."""
+    """`posteriors` and `injections` are in the file layout; `detected` holds each event's true parameters.
+
+    `notes` say how a table of binaries was read.
+    """
 
     posteriors: dict[str, np.ndarray]
     injections: dict[str, Any]
     detected: dict[str, np.ndarray]
     fair_draws: Sources
+    notes: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwcensus.data.columns import Table, require_columns, standardised
-from gwcensus.data.synthesis import Sources, read_sources
+from gwcensus.data.columns import Table, reading_notes, require_columns, standardised
+from gwcensus.data.coordinates import as_simulated
+from gwcensus.data.synthesis import Sources, read_sources, source_columns
 from gwcensus.data.tables import read_table
 from gwcensus.physics.spins import largest_chi_eff
 from gwcensus.runtime.errors import InputError, suggest
+from gwcensus.runtime.files import user_path
 
 MASS_RANGE, MIN_SECONDARY_MASS, MIN_MASS_RATIO = (5.0, 200.0), 3.0, 0.1
 
@@ -73,10 +75,14 @@ BUILT_IN: dict[str, Population] = {
 }
 
 
-def from_samples(table: Table, source: str) -> Population:
-    """Resample a user's binaries, by their `weight` column if there is one."""
-    columns = standardised(table, source)
+def from_samples(table: Table, source: str, notes: list[str] | None = None) -> Population:
+    """Resample a user's binaries, by their `weight` column if there is one. `notes` is told how they were read."""
+    columns = as_simulated(standardised(table, source))
     sources, weight = read_sources(columns, source)
+    if notes is not None:
+        used = source_columns(columns, source)
+        assumed = [f"{used[0]} is in the source frame"] * (not used[0].endswith("_source"))
+        notes += [f"{Path(source).name}: {note}" for note in reading_notes(columns.spelling, used, assumed)]
     require_columns(
         [name for name, values in sources._asdict().items() if not np.isnan(values[0])], Sources._fields, source
     )
@@ -90,11 +96,11 @@ def from_samples(table: Table, source: str) -> Population:
     return lambda rng, count: sources.take(rng.choice(len(weight), count, p=weight / weight.sum()))
 
 
-def named_population(source: str | Path | Table) -> Population:
+def named_population(source: str | Path | Table, notes: list[str] | None = None) -> Population:
     if not isinstance(source, str | Path):
-        return from_samples(source, "population")
+        return from_samples(source, "population", notes)
     if source in BUILT_IN:
         return BUILT_IN[str(source)]
-    if not Path(source).is_file():
+    if not user_path(source).is_file():
         raise InputError(f"{source}: neither a file nor a built-in population. {suggest(str(source), BUILT_IN)}")
-    return from_samples(read_table(Path(source)), str(source))
+    return from_samples(read_table(user_path(source)), str(source), notes)

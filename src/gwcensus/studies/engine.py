@@ -2,9 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import xarray as xr
 
 from gwcensus.runtime.cluster import Failure, TaskPool
 from gwcensus.runtime.errors import GwcensusError
-from gwcensus.runtime.files import make_folder, write_bytes
+from gwcensus.runtime.output.folder import AnalysisFolder
 
 Outcome = dict[str, np.ndarray]
 Watch = Callable[[int, int], None]
@@ -34,11 +33,17 @@ class Outcomes:
         return xr.Dataset({name: ("mock", self.stacked(name)) for name in names}, {"mock": list(self.finished)})
 
 
-def _saved(path: Path) -> Outcome | None:
+def _task_file(name: str) -> str:
+    return f"tasks/{name}.npz"
+
+
+def saved_outcome(folder: AnalysisFolder, name: str) -> Outcome | None:
+    if not folder.holds(_task_file(name)):
+        return None
     try:
-        with np.load(path) as stored:
+        with np.load(folder.path / _task_file(name)) as stored:
             return dict(stored)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):  # absent or damaged, so it is done again
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):  # damaged, so it is done again
         return None
 
 
@@ -46,24 +51,26 @@ def run_tasks(
     pool: TaskPool,
     function: Callable[[Any], Outcome],
     tasks: Mapping[str, Any],
-    folder: Path,
+    folder: AnalysisFolder,
     watch: Watch,
     prepare: Callable[[Any], Any] = lambda task: task,
+    redo: Collection[str] = (),
 ) -> Outcomes:
     """A task holds its own seed, so outcomes do not depend on which worker ran it, or when.
 
-    `prepare` adds what is too large to hold for every task, just before it is sent.
+    `prepare` adds what is too large to hold for every task, just before it is sent. The tasks named in `redo` are
+    run even if they have a saved outcome.
     """
-    make_folder(folder)
-    found, failed = {name: _saved(folder / f"{name}.npz") for name in tasks}, {}
+    found, failed = {name: None if name in redo else saved_outcome(folder, name) for name in tasks}, {}
     missing = [name for name in tasks if found[name] is None]
+    folder.require_writable(map(_task_file, missing))
     watch(done := len(tasks) - len(missing), len(tasks))
     for name, outcome in pool.map(function, ((name, prepare(tasks[name])) for name in missing)) if missing else ():
         if isinstance(outcome, Failure):
             failed[name] = outcome.message
         else:
             np.savez(content := io.BytesIO(), **outcome)
-            write_bytes(folder / f"{name}.npz", content.getvalue())
+            folder.save_work(_task_file(name), content.getvalue())
             found[name] = {key: np.asarray(values) for key, values in outcome.items()}
         watch(done := done + 1, len(tasks))
     if len(failed) == len(tasks):

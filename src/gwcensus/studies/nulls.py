@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gwcensus.physics.spins import effective_spins
 from gwcensus.population.grid import coordinate
 from gwcensus.population.region import Region
+from gwcensus.population.selected_bins import bin_coordinates
 from gwcensus.runtime.errors import InputError
 
 Null = Callable[[np.ndarray], np.ndarray]
@@ -75,6 +77,25 @@ class IsotropicTilts:
 
 
 @dataclass(frozen=True, eq=False)
+class Mirrored:
+    """In a region's bins: the draw, averaged with its mirror image in chi_eff, so that neither sign is preferred."""
+
+    region: Region
+
+    def __call__(self, density: np.ndarray) -> np.ndarray:
+        support = self.region.support
+        edges, place = support.grid.edges["chi_eff"], support.grid.axes.index("chi_eff")
+        # By (bin, bin): the share of the second whose mirror image lies in the first.
+        overlap = np.minimum.outer(-edges[:-1], edges[1:]) - np.maximum.outer(-edges[1:], edges[:-1])
+        mirror = overlap.clip(0) / np.diff(edges)
+        along = np.moveaxis(density, place, -1)
+        # What has no mirror image on the grid cannot be part of a symmetric population.
+        symmetric = np.moveaxis(along * mirror.sum(axis=0) + along @ mirror, -1, place)
+        before, after = ((values * support.volume).sum(axis=place, keepdims=True) for values in (density, symmetric))
+        return np.where(self.region.shares() > 0, symmetric * _ratio(before, after), density)
+
+
+@dataclass(frozen=True, eq=False)
 class Feature:
     """Some consecutive bins of an axis, within a region, between one more bin on each side."""
 
@@ -114,10 +135,22 @@ class Feature:
         edges = self.region.support.grid.edges[self.axis]
         return float(edges[self.first]), float(edges[self.last + 1])
 
+    @cached_property
+    def _selected_bins(self) -> tuple[np.ndarray, np.ndarray]:
+        """The middle and the width of each bin's selected part, in the axis's coordinate."""
+        found: Any = bin_coordinates(self.region, {self.axis: self.region.support.grid.edges[self.axis]}, True)
+        return coordinate(self.axis, found[f"{self.axis}_middle"][1]), found[f"{self.axis}_width"][1]
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the region selects only part of one of these bins, or of those beside them."""
+        whole = np.diff(coordinate(self.axis, self.region.support.grid.edges[self.axis]))
+        return not np.allclose((self._selected_bins[1] / whole)[self.first - 1 : self.last + 2], 1)
+
     def interpolated(self, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From the region's rate in each bin of the axis, last: that in the feature's bins, and that without it."""
-        grid, own, sides = self.region.support.grid, slice(self.first, self.last + 1), [self.first - 1, self.last + 1]
-        centres, widths = grid.centres(self.axis), np.diff(coordinate(self.axis, grid.edges[self.axis]))
+        (centres, widths), sides = self._selected_bins, [self.first - 1, self.last + 1]
+        own = slice(self.first, self.last + 1)
         along = (centres[own] - centres[sides[0]]) / np.ptp(centres[sides])
         return rates[..., own], np.exp(np.log(rates[..., sides] / widths[sides]) @ [1 - along, along]) * widths[own]
 

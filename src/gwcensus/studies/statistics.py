@@ -1,4 +1,4 @@
-"""A statistic whose significance is asked: how it is measured on any fit, and which null it is tested against."""
+"""A statistic whose significance is asked, and how it is measured on any fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,6 @@ USAGES = {
     "fraction": "RANGE...",
 }
 FEATURES = ("peak", "gap", "dip", "cut-off")
-NULLS = ("product", "isotropic", "interpolated")
 _SCANNED_EDGES = 10
 
 
@@ -52,7 +51,7 @@ class Statistic:
     def two_sided(self) -> bool:
         return self.name not in (*FEATURES, "js")
 
-    def _feature(self) -> nulls.Feature:
+    def feature(self) -> nulls.Feature:
         ((axis, limits),) = self.box.items()
         feature = nulls.Feature.over(self.whole.within(self.where), axis, limits)
         if self.name == "cut-off" and feature.first == feature.last:
@@ -64,7 +63,7 @@ class Statistic:
         whole = replace(population, region=self.whole)
         part = whole.where(**self.where)
         if self.name in FEATURES:
-            feature = self._feature()
+            feature = self.feature()
             rates, straight = feature.interpolated(part.rates(feature.axis).to_numpy())
             if self.name == "cut-off":  # the fall from the lower half to the upper, beyond that of a straight line
                 half = rates.shape[-1] // 2
@@ -79,29 +78,16 @@ class Statistic:
             part.fraction(**self.box) if self.name == "fraction" else getattr(part, self.name)(*self.words)
         ).to_numpy()
 
-    def null(self, kind: str | None, scanned: bool) -> tuple[str, nulls.Null]:
-        """A dependence is removed within the selection. A comparison or a scan needs it removed everywhere."""
-        kind, grid = kind or ("interpolated" if self.name in FEATURES else "product"), self.whole.support.grid
-        if kind not in NULLS or (kind == "interpolated") != (self.name in FEATURES):
-            raise InputError(
-                f"{self.name} takes the null {'interpolated' if self.name in FEATURES else 'product or isotropic'}."
-            )
-        if kind == "interpolated":
-            return kind, self._feature()
-        if kind == "isotropic" and not {"chi_eff", "chi_p"} <= set(grid.axes):
-            raise InputError("the isotropic null needs chi_eff and chi_p as axes.")
-        local = self.name in ("correlation", "broadening") and not scanned
-        # Isotropic tilts fill every spin, so only a selection's masses limit them.
-        where = {name: own for name, own in self.where.items() if kind == "product" or not name.startswith("chi")}
-        return kind, (nulls.Product if kind == "product" else nulls.IsotropicTilts)(
-            self.whole.within(where if local else {})
-        )
+    @property
+    def parameters(self) -> list[str]:
+        """Those that the statistic measures."""
+        return list(self.box) or list(self.words[:1] if self.name == "quantile" else self.words)
 
     def scan(self) -> list["Statistic"]:
         """The same statistic over the ranges that might have been chosen instead."""
         grid = self.whole.support.grid
         if self.name in FEATURES:
-            own = self._feature()
+            own = self.feature()
             widths = range(1 + (self.name == "cut-off"), own.last - own.first + 3)
             starts = range(len(grid.edges[own.axis]))
             features = (replace(own, first=first, last=first + width - 1) for width in widths for first in starts)

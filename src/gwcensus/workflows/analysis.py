@@ -1,7 +1,6 @@
 """From a configuration, or from tables in memory, to a validated and binned problem."""
 
-import hashlib
-import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +8,7 @@ from typing import Any, Self
 from gwcensus.config.files import locate
 from gwcensus.config.schema import Config
 from gwcensus.data.gppop import read_gppop
+from gwcensus.data.samples import Event
 from gwcensus.population.binned import bin_catalogue, from_gppop, with_kappas
 from gwcensus.population.grid import Grid
 from gwcensus.population.input_summary import describe_inputs
@@ -20,7 +20,9 @@ from gwcensus.runtime.files import sha256
 from gwcensus.runtime.machine import available_cores, map_threads, total_memory
 from gwcensus.workflows.sources import EventsSource, InjectionsSource, Sources, read_sources
 
-MAX_BINS = 4_000_000
+MAX_BINS, _ALWAYS_AFFORDABLE = 4_000_000, 100_000
+_MOST_DROPPED = 0.2
+_IF_SURE = "If the inputs are as you mean them, set data.check_plausibility = false."
 _BYTES_PER_PROCESS, _BYTES_PER_BIN = 5e8, 600
 
 
@@ -61,31 +63,45 @@ class Analysis:
         description = describe_inputs(self.problem.catalogue, self.problem.model)
         left_out = description["left_out"] = self.sources.left_out if self.sources else []
         description["problems"] = self.sources.mismatches if self.sources else []
+        description["reading"] = self.sources.notes if self.sources else []
+        doubts = [*self.problem.catalogue.doubts, *self._too_many_dropped()]
+        description["doubts"] = (
+            [f"{doubt} {_IF_SURE}" for doubt in doubts] if self.config.data.check_plausibility else []
+        )
         if left_out:
             more = f" and {len(left_out) - 30} more" if len(left_out) > 30 else ""
             description["notes"].append(f"Not in the chosen list, and left out: {', '.join(left_out[:30])}{more}.")
         description["notes"] += usable_subpopulations(self.config.subpopulations, self.problem.catalogue.grid)[1]
         return description
 
+    def _too_many_dropped(self) -> list[str]:
+        """The injections cannot know of events that were left out, so the rate falls by their share."""
+        kept, readers = len(self.problem.catalogue.events.names), self.sources.dropped if self.sources else []
+        most = max(kept * _MOST_DROPPED / (1 - _MOST_DROPPED), 2)
+        if len(readers) <= most or (dropped := sum(map_threads(self._share_inside, readers))) <= most:
+            return []
+        return [
+            f"{dropped:.0f} events inside the grid are left out, and {kept} are kept, but the injections stand for "
+            f"them all. So the rate will be {dropped / (dropped + kept):.0%} too low. Keep those events, or cut the "
+            "injections alike with data.runs, a threshold or the grid."
+        ]
+
+    def _share_inside(self, read: Callable[[], list[Event]]) -> float:
+        try:
+            return sum(self.problem.catalogue.support.contains(event.load()).mean() for event in read())
+        except InputError:  # perhaps that is why it was left out
+            return 1
+
     def checksums(self) -> dict[str, str]:
         """The SHA-256 of each input file."""
         return dict(zip(map(str, self.files), map_threads(sha256, self.files), strict=True))
 
-    def fingerprint(self) -> str:
-        """Equal for equal settings and data, wherever the files lie.
-
-        Settings at their defaults are left out, so that a new key does not change it.
-        """
-        settings = self.config.model_dump(
-            exclude={"data": True, "cluster": True, "model": {"selection"}}, exclude_defaults=True
-        )
-        described = [settings, self.problem.model.selection, self.problem.catalogue.digest]
-        return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
-
 
 def affordable(grid: Grid, config: Config) -> Grid:
+    if grid.size <= _ALWAYS_AFFORDABLE:
+        return grid
     spare = total_memory() / (chain_processes(config) + 1) - _BYTES_PER_PROCESS
-    limit = int(min(MAX_BINS, max(spare / _BYTES_PER_BIN, 100_000)))
+    limit = int(min(MAX_BINS, max(spare / _BYTES_PER_BIN, _ALWAYS_AFFORDABLE)))
     if grid.size > limit:
         reason = "the limit" if limit == MAX_BINS else f"the limit for this machine's {total_memory() / 1e9:.0f} GB"
         raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gwcensus.config.files import ConfigSource, load_config, to_toml
+from gwcensus.config.files import ConfigSource, files_named, load_config, to_toml
 from gwcensus.config.schema import Config, DataConfig
 from gwcensus.population.grid import Grid
 from gwcensus.population.prior import Prior
@@ -15,7 +15,7 @@ from gwcensus.population.summary import quantiles
 from gwcensus.report import study_figures, study_text
 from gwcensus.report.progress import task_progress
 from gwcensus.runtime.errors import InputError, suggest
-from gwcensus.runtime.files import digest, sha256
+from gwcensus.runtime.files import digest, sha256, user_path
 from gwcensus.simulate.catalogue import KAPPA
 from gwcensus.simulate.injections import MAX_REDSHIFT
 from gwcensus.simulate.populations import BUILT_IN, named_population
@@ -66,9 +66,11 @@ def calibrate(
         Prior.build(grid, settings.prior, settings.model),
         to_toml(settings.model_copy(update={"cluster": None})),
     )
-    truth = "the prior"
+    truth, notes = "the prior", list[str]()
     if population is not None:
-        named_population(truth := str(population) if population in BUILT_IN else str(Path(population).absolute()))
+        named_population(
+            truth := str(population) if population in BUILT_IN else str(user_path(population).absolute()), notes
+        )
     identity = [
         text,
         repr((sizes, fault, seed)),
@@ -76,7 +78,7 @@ def calibrate(
     ]
     with (
         study_pool(cluster or settings.cluster, scheduler, workers) as pool,
-        study_folder(out, "calibrate", digest(identity), overwrite) as folder,
+        study_folder(out, "calibrate", digest(identity), overwrite, files_named([config, population])) as folder,
     ):
         tasks: Mapping[str, Any]
         fitter: calibration.PriorCalibration | calibration.FixedCalibration
@@ -87,12 +89,13 @@ def calibrate(
             fitter = calibration.FixedCalibration(grid, prior, settings.model, truth, sizes, seed)
             tasks = {f"mock-{k}-{kind}": (k, kind) for k in range(mocks) for kind in calibration.SELECTIONS}
         with task_progress("mocks", progress) as watch:
-            found = run_tasks(pool, fitter, tasks, folder.tasks, watch)
+            found = run_tasks(pool, fitter, tasks, folder, watch)
         data = _dataset(found)
         summary = {"truth": truth, "mocks": mocks, "fault": fault, **sizes, **study_text.fit_health(found)}
         summary["variance"] = quantiles(data["variance"].to_numpy()[None])
         summary |= _ranks(data) if population is None else _coverage(data, grid)
         summary |= study_text.calibration_statements(summary)
+        summary["notes"] += notes
         content = study_text.calibration_page(summary) | {"configuration": text}
         return folder.write(summary, {"mocks": data}, content, study_figures.calibration_gallery(data, summary, grid))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gwcensus.config.schema import WHOLE_POPULATION
 from gwcensus.population.result import Result, as_result
 from gwcensus.population.weights import EventWeights
 from gwcensus.report import check_figures, check_text
@@ -18,9 +19,11 @@ from gwcensus.studies.leave_one_out import LeaveOneOut
 from gwcensus.studies.monte_carlo import MonteCarloError, prior_cuts
 from gwcensus.studies.predictive import predictive_checks
 from gwcensus.studies.prior_shift import prior_to_posterior
-from gwcensus.workflows.report import add_section
-from gwcensus.workflows.run_folder import CHECKS_FILE
+from gwcensus.workflows.report import stage_section
 from gwcensus.workflows.statistic import parse_statistic
+from gwcensus.workflows.views import view_folder
+
+CHECKS_FILE = "checks.json"
 
 
 def check(fit: Result | str | Path, statistics: Sequence[str] = (), *, where: Sequence[str] = ()) -> dict[str, Any]:
@@ -31,7 +34,7 @@ def check(fit: Result | str | Path, statistics: Sequence[str] = (), *, where: Se
     result = as_result(fit)
     events, catalogue, population = result.stored_inputs()[0], result.problem.catalogue, result.population
     chosen = _statistics(result, [statistics] if isinstance(statistics, str) else statistics, where)
-    parts = {check_text.WHOLE: population, **result.subpopulations}
+    parts = result.whole_and_subpopulations
     shares = {name: part.region.shares() for name, part in parts.items()}
     jobs: list[Any] = [
         lambda: predictive_checks(
@@ -46,7 +49,7 @@ def check(fit: Result | str | Path, statistics: Sequence[str] = (), *, where: Se
     p_values = {name: {axis: own.p for axis, own in axes.items()} for name, axes in predicted.items()}
     checks: dict[str, Any] = {
         "analysis": result.attributes["analysis"],
-        "predictive": p_values.pop(check_text.WHOLE),
+        "predictive": p_values.pop(WHOLE_POPULATION),
         "predictive_subpopulations": p_values,
         **_left_out(catalogue.events.names, left_out, chosen),
         "prior_to_posterior": moved,
@@ -54,11 +57,12 @@ def check(fit: Result | str | Path, statistics: Sequence[str] = (), *, where: Se
         "variance": _variance(catalogue.events, noise, cuts, result.config.model.max_variance),
     }
     checks |= check_text.statements(checks, result.summary)
-    pictures = save_gallery(
-        check_figures.gallery(predicted, result.support.grid, checks), result.path.parent / "figures"
-    )
-    add_section(result, "checks", check_text.page(checks), pictures)
-    write_text(result.path.with_name(CHECKS_FILE), json.dumps(checks, indent=1, allow_nan=False) + "\n")
+    with view_folder(result, "check", result.path.parent, [CHECKS_FILE], complete=False) as folder:
+        gallery = check_figures.gallery(predicted, result.support.grid, checks)
+        stage_section(
+            result, folder, "checks", check_text.page(checks), save_gallery(gallery, folder.staging / "figures")
+        )
+        write_text(folder.staging / CHECKS_FILE, json.dumps(checks, indent=1, allow_nan=False) + "\n")
     return checks
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gwcensus.config.schema import WHOLE_POPULATION
 from gwcensus.data.exports import csv_text
 from gwcensus.data.synthesis import Channel
 from gwcensus.population.channels import ChannelComparison
@@ -17,9 +18,12 @@ from gwcensus.population.summary import quantiles
 from gwcensus.report import overlays
 from gwcensus.report.images import save_figure
 from gwcensus.runtime.errors import InputError
-from gwcensus.runtime.files import make_folder, write_text
+from gwcensus.runtime.files import user_path, write_text
+from gwcensus.runtime.output.folder import ViewFolder
+from gwcensus.workflows.views import mark_as_derived, view_folder
 
 Fit = Result | str | Path
+COMPARISON_FILE = "comparison.csv"
 
 
 def comparable(results: Sequence[Result]) -> dict[str, dict[str, Population]]:
@@ -36,7 +40,7 @@ def comparable(results: Sequence[Result]) -> dict[str, dict[str, Population]]:
     folders = [result.path.parent for result in results]
     root = os.path.commonpath([folder.parent for folder in folders])
     parts = {str(f.relative_to(root)): r.population.where(**box) for f, r in zip(folders, results, strict=True)}
-    variants = {name: {"all mergers": whole, **results[0].subpopulations_of(whole)} for name, whole in parts.items()}
+    variants = {name: {WHOLE_POPULATION: whole, **results[0].subpopulations_of(whole)} for name, whole in parts.items()}
     names = [name for name in next(iter(variants.values())) if all(name in own for own in variants.values())]
     return {fit: {name: own[name] for name in names} for fit, own in variants.items()}
 
@@ -70,12 +74,29 @@ def compare(fits: Sequence[Fit], *, out: str | Path | None = None) -> pd.DataFra
                     )
     table = pd.DataFrame(rows)
     if out is not None:
-        folder, trusted = make_folder(Path(out)), all(result.trusted for result in results)
-        write_text(folder / "comparison.csv", csv_text(table))
-        save_figure(overlays.variant_marginals(variants, trusted=trusted), folder / "marginals")
-        for pair in overlays.variant_pairs(variants):
-            save_figure(overlays.variant_planes(variants, pair, trusted=trusted), folder / "-".join(pair))
+        # In one of the fits' own folders, the comparison belongs to that fit, and goes when it is replaced.
+        homes = {result.path.parent.resolve(): result.attributes["analysis"] for result in results}
+        folder = ViewFolder(
+            out,
+            "compare",
+            homes.get(user_path(out).resolve(), ""),
+            [path for result in results for path in result.input_files],
+        )
+        with folder.claimed([COMPARISON_FILE]):
+            for result in results:
+                mark_as_derived(result, folder)
+            stage_comparison(folder.staging, table, variants, all(result.trusted for result in results))
     return table
+
+
+def stage_comparison(
+    folder: Path, table: pd.DataFrame, variants: Mapping[str, Mapping[str, Population]], trusted: bool
+) -> None:
+    """Write a comparison's table and overlay figures in a staging folder."""
+    write_text(folder / COMPARISON_FILE, csv_text(table))
+    save_figure(overlays.variant_marginals(variants, trusted=trusted), folder / "marginals")
+    for pair in overlays.variant_pairs(variants):
+        save_figure(overlays.variant_planes(variants, pair, trusted=trusted), folder / "-".join(pair))
 
 
 def compare_channels(
@@ -85,13 +106,13 @@ def compare_channels(
     *,
     out: str | Path | None = None,
 ) -> pd.DataFrame:
-    """For each selection and channel: their consistency, and the two bounds on the channel's rate.
+    """For each selection and channel: their consistency, and the bounds on the channel's rate that hold.
 
     `parts` defaults to the whole population and the named subpopulations. With `out`, the table and the
     overlay figure are written there.
     """
     result, rows = as_result(fit), []
-    parts = parts or {"all mergers": result.population, **result.subpopulations}
+    parts = parts or result.whole_and_subpopulations
     for name, part in parts.items():
         for variant, channel in channels.items():
             comparison = ChannelComparison(part, channel)
@@ -104,12 +125,15 @@ def compare_channels(
             if comparison.share_selected:
                 measures = comparison.consistency()
                 row |= measures.pop("all") | {f"p_{axis}": own["p"] for axis, own in measures.items()}
+                row["rejected"] = comparison.rejected
                 for bound in (comparison.rate_bound(), comparison.largest_rate()):
-                    if np.isfinite(bound).all():
-                        row |= {f"{bound.name}_{key}": value for key, value in quantiles(bound.to_numpy()).items()}
+                    values = bound.to_numpy() if np.isfinite(bound).all() else np.full(bound.shape, np.nan)
+                    row |= {f"{bound.name}_{key}": value for key, value in quantiles(values).items()}
             rows.append(row)
     table = pd.DataFrame(rows)
     if out is not None:
-        write_text(make_folder(Path(out)) / "channels.csv", csv_text(table))
-        save_figure(overlays.channels(result, channels, parts), Path(out).expanduser() / "channels")
+        inputs = [channel.file for channel in channels.values() if channel.file]
+        with view_folder(result, "channels", out, ["channels.csv"], inputs) as folder:
+            write_text(folder.staging / "channels.csv", csv_text(table))
+            save_figure(overlays.channels(result, channels, parts), folder.staging / "channels")
     return table

@@ -19,6 +19,7 @@ from gwcensus.studies.leave_one_out import LeaveOneOut
 from gwcensus.studies.model_comparison import EvidenceRunner, describe_models
 from gwcensus.workflows.pool import ClusterSource, require_counts, study_pool
 from gwcensus.workflows.study_folder import Study, study_folder
+from gwcensus.workflows.views import mark_as_derived
 
 _FIELDS_PER_CHAIN = 50
 
@@ -52,9 +53,11 @@ def compare_models(
         study_pool(cluster or results[0].config.cluster, scheduler, workers) as pool,
         study_folder(out, "compare-models", fingerprint, overwrite) as folder,
     ):
+        for result in results:
+            mark_as_derived(result, folder)
         tasks = {f"model-{model}-run-{run}": (model, run) for model in range(len(results)) for run in range(runs)}
         with task_progress("estimates of the evidence", progress) as watch:
-            found = run_tasks(pool, EvidenceRunner(list(map(_model, results)), seed), tasks, folder.tasks, watch)
+            found = run_tasks(pool, EvidenceRunner(list(map(_model, results)), seed), tasks, folder, watch)
         values, owners = found.stacked("log_evidence"), found.stacked("model")
         estimates = {name: values[owners == index] for index, name in enumerate(named)}
         if any(len(own) < 2 for own in estimates.values()):

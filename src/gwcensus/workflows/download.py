@@ -4,7 +4,6 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-import httpx
 from rich.console import Console
 from rich.filesize import decimal
 
@@ -12,9 +11,9 @@ from gwcensus import __version__
 from gwcensus.data.catalogs import DOWNLOADS
 from gwcensus.data.releases import cache
 from gwcensus.data.releases.lists import ReleaseFile, check_release
-from gwcensus.data.releases.zenodo import ZENODO, RemoteFile, Zenodo, md5_of
+from gwcensus.data.releases.zenodo import ZENODO, RemoteFile, Zenodo, connect, md5_of
 from gwcensus.runtime.errors import InputError
-from gwcensus.runtime.files import locked
+from gwcensus.runtime.files import locked, user_path
 from gwcensus.runtime.signals import interruptible
 from gwcensus.workflows.download_tracers import download_tracer
 from gwcensus.workflows.fetching import fetched
@@ -37,18 +36,21 @@ def download(
     """
     release, folder = check_release(release, *DOWNLOADS), cache.cache_folder()
     console = Console(stderr=True, quiet=not progress, markup=False, highlight=False, soft_wrap=True)
-    with interruptible(), locked(folder, "another download is running there. Wait for it"):
+    with (
+        interruptible(),
+        locked(folder / ".download.lock", f"{folder}: another download is running there. Wait for it."),
+    ):
         if release in DOWNLOADS:
-            download_tracer(release, None if source is None else Path(source).expanduser(), mirror, dry_run, console)
+            download_tracer(release, None if source is None else user_path(source), mirror, dry_run, console)
             return folder
         wanted, mirror = cache.release_files(release), mirror or ZENODO
         held = cache.located(wanted)
         missing = [file for file in wanted if file not in held]
         console.print(f"{release}: {len(held)} of {len(wanted)} files are in {folder}")
         if missing and source is not None:
-            _reduce_local(missing, Path(source).expanduser(), dry_run, console.print)
+            _reduce_local(missing, user_path(source), dry_run, console.print)
         elif missing:
-            with httpx.Client(base_url=mirror, follow_redirects=True, timeout=60) as client:
+            with connect(mirror) as client:
                 _fetch(missing, Zenodo(client, console.print), mirror, dry_run, console)
     return folder
 

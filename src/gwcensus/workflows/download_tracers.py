@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-import httpx
 from rich.console import Console
 
 from gwcensus.data.catalogs import read_catalog, write_catalog
 from gwcensus.data.healpix_maps import read_map
 from gwcensus.data.releases import tracer_files
-from gwcensus.data.releases.zenodo import ZENODO, Zenodo
+from gwcensus.data.releases.zenodo import ZENODO, Zenodo, connect
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import make_folder, write_bytes
 from gwcensus.workflows.fetching import fetched
@@ -30,7 +29,7 @@ def download_tracer(name: str, source: Path | None, mirror: str | None, dry_run:
         _reduce(name, () if dry_run else filter(None, paths[::-1]), str(source.absolute()), console)
     else:
         server = mirror or (ZENODO if name == "quaia" else tracer_files.GLADE_SERVER)
-        with httpx.Client(base_url=server, follow_redirects=True, timeout=60) as client:
+        with connect(server) as client:
             zenodo = Zenodo(client, console.print)
             if name == "quaia":
                 listed = zenodo.listing(tracer_files.QUAIA_RECORD)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcensus.config.files import load_as
+from gwcensus.config.files import files_named, load_as
 from gwcensus.config.hosts import MAX_EVENTS, HostsConfig
 from gwcensus.data.catalogs import Catalog
 from gwcensus.data.columns import Table
@@ -52,7 +52,7 @@ def fit_hosts(
         arrays = (own for own in (cells.indices, cells.data, found.chance, detected and detected[0]) if own is not None)
         fingerprint = digest([text, *setup.tracer_arrays(tracers), *arrays])
         del tracers
-        with study_folder(out, "hosts fit", fingerprint, overwrite) as folder:
+        with study_folder(out, "hosts fit", fingerprint, overwrite, files_named([config, settings])) as folder:
             fields, bands = host_fields(sky, shares, edges[0]), Bands(sky, edges)
             summary, groups = measure_hosts(found, fields, bands, settings.model)
             summary |= setup.describe_sky(settings, sky, edges)
@@ -100,6 +100,7 @@ def _read_events(
     in_depth = own.distances and any(np.isfinite(catalog.redshift).any() for catalog in catalogs)
     if (source := own.localizations if given is None else given) is not None:
         table = read_localizations(source)
+        notes += table.notes
         if len(table.names) > MAX_EVENTS:
             raise InputError(f"{len(table.names):,} events pass the limit of {MAX_EVENTS:,}.")
         along = EventDistances(table.distances, None, cosmology) if in_depth and table.distances is not None else None

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwcensus.config.files import load_as
+from gwcensus.config.files import files_named, load_as
 from gwcensus.config.hosts import DEFAULT_FORECAST, HostsConfig
+from gwcensus.data.columns import standardised
 from gwcensus.data.localizations import Ellipses
 from gwcensus.hosts.distances import SHELLS, shell_of
 from gwcensus.hosts.footprints import ellipse_footprints, paint
@@ -54,9 +55,9 @@ def forecast_hosts(
     tasks = {f"{batch.start}-{batch.stop}": batch for batch in batches}
     with study_pool(settings.cluster, scheduler, workers) as pool:
         forecaster, description, fingerprint = _prepare(settings, notes)
-        with study_folder(out, "hosts forecast", fingerprint, overwrite) as folder:
+        with study_folder(out, "hosts forecast", fingerprint, overwrite, files_named([config, settings])) as folder:
             with task_progress("batches of realisations", progress) as watch:
-                outcomes = run_tasks(pool, forecaster, tasks, folder.tasks, watch)
+                outcomes = run_tasks(pool, forecaster, tasks, folder, watch)
             runs = realisations_dataset(forecaster, list(outcomes.finished.values()))
             summary = describe_forecast(runs) | description | {"failed": outcomes.failed}
             summary |= hosts_text.forecast_statements(summary, notes)
@@ -83,6 +84,7 @@ def _prepare(settings: HostsConfig, notes: list[str]) -> tuple[Forecaster, dict[
     }
     edges, found = setup.spectrum_edges(settings, tracers), _detections(settings)
     kept = found[found["kept"]]
+    notes += found.attrs["notes"] if settings.population.table else []
     shells = np.bincount(shell_of(kept["true_luminosity_distance"].to_numpy()), minlength=len(SHELLS)) / len(kept)
     detected = shells, named_cosmology(settings.model.cosmology)
     sky = observe(tracers, int(edges[-1]) - 1, notes, detected)
@@ -113,11 +115,8 @@ def _detections(config: HostsConfig) -> pd.DataFrame:
     count = _BINARIES
     for _ in range(2):
         rng = np.random.default_rng([config.forecast.seed, 0, 5, 1])
-        table = {
-            k: v
-            for k, v in draw_population(config, count, rng).items()
-            if k not in ("ra", "dec", "ra_deg", "dec_deg", "gmst")
-        }
+        drawn = standardised(draw_population(config, count, rng), "population")
+        table = drawn.without("ra", "dec", "ra_deg", "dec_deg", "gmst", "geocent_time")
         found = localized(table, str(config.population.table or "population"), config, rng)
         if (kept := found.attrs["kept"]) >= _DETECTIONS or not kept:
             break

@@ -1,13 +1,14 @@
 """Localise binaries with a network of detectors."""
 
 from collections.abc import Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gwcensus.config.files import load_as
+from gwcensus.config.files import files_named, load_as
 from gwcensus.config.hosts import MAX_EVENTS, HostsConfig, NetworkConfig
 from gwcensus.data.binaries import complete_binaries
 from gwcensus.data.columns import Table, standardised
@@ -18,7 +19,7 @@ from gwcensus.hosts.fisher import fisher_localizations
 from gwcensus.hosts.network import Network
 from gwcensus.physics.cosmology import named_cosmology
 from gwcensus.runtime.errors import InputError, suggest
-from gwcensus.runtime.files import digest, write_text
+from gwcensus.runtime.files import digest, user_path, write_text
 
 _DEFAULT_EVENTS = 10_000
 
@@ -47,7 +48,7 @@ def localize(
     if source is None:
         name, table = "population", draw_population(settings, events or _DEFAULT_EVENTS, rng)
     elif isinstance(source, str | Path):
-        name, table = str(source), read_table(Path(source).expanduser())
+        name, table = str(source), read_table(user_path(source))
     else:
         name, table = "binaries", standardised(source, "binaries")
     found = localized(table, name, settings, rng)
@@ -55,14 +56,15 @@ def localize(
         from gwcensus.workflows.study_folder import study_folder
 
         text = csv_text(found)
-        with study_folder(out, "hosts localize", digest([text]), overwrite) as folder:
-            write_text(folder.path / "localizations.csv", text)
+        inputs, names = files_named([config, settings, source]), ("localizations.csv", "summary.json")
+        with study_folder(out, "hosts localize", digest([text]), overwrite, inputs, names) as folder:
+            write_text(folder.staging / "localizations.csv", text)
             folder.write_summary(dict(found.attrs))
     return found
 
 
 def localized(table: Table, name: str, config: HostsConfig, rng: np.random.Generator) -> pd.DataFrame:
-    columns = complete_binaries(table, name, named_cosmology(config.model.cosmology), rng)
+    columns = complete_binaries(table, name, named_cosmology(config.model.cosmology), rng, notes := list[str]())
     if len(columns["ra"]) > MAX_EVENTS:
         raise InputError(f"{name}: {len(columns['ra']):,} binaries pass the limit of {MAX_EVENTS:,}. Split the table.")
     found = fisher_localizations(columns, Network(config.network))
@@ -84,6 +86,7 @@ def localized(table: Table, name: str, config: HostsConfig, rng: np.random.Gener
         "area90_deg2": {f"p{level:02}": float(areas.quantile(level / 100)) for level in (5, 50, 95) if len(areas)},
         "waveform": config.network.waveform,
         "detectors": list(config.network.detectors),
+        "notes": [f"{Path(name).name}: {note}" for note in notes],
     }
     return found
 
@@ -98,12 +101,12 @@ def _cuts(found: pd.DataFrame, network: NetworkConfig) -> dict[str, pd.Series]:
     }
 
 
-def draw_population(config: HostsConfig, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def draw_population(config: HostsConfig, count: int, rng: np.random.Generator) -> Table:
     population = config.population
     if population.table:
         table = read_table(population.table)
         rows = rng.integers(len(next(iter(table.values()))), size=count)
-        return {name: values[rows] for name, values in table.items() if name not in ("event", "name")}
+        return table.mapped(itemgetter(rows)).without("event", "name")
     if population.fit:
         return _from_fit(config, population.fit, count, rng)
     draws = {f"mass_{body}_source": rng.uniform(*population.masses, count) for body in "12"}

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ConfigDict
 
 from gwcensus.config.files import load_as
-from gwcensus.config.schema import ClusterConfig, Section
+from gwcensus.config.schema import MAX_WORKERS, ClusterConfig, Section
 from gwcensus.runtime.cluster import TaskPool, task_pool
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.signals import interruptible
@@ -33,8 +33,8 @@ def require_counts(seed: int, **counts: int) -> None:
 @contextmanager
 def study_pool(cluster: ClusterSource, scheduler: str | None, workers: int | None) -> Iterator[TaskPool]:
     """`cluster` is a [cluster] table, or a TOML file that holds one. A scheduler's address comes before it."""
-    if workers is not None and (workers < 1 or scheduler):
-        raise InputError("--workers is how many to start: one or more, and none with --scheduler.")
+    if workers is not None and (not 1 <= workers <= MAX_WORKERS or scheduler):
+        raise InputError(f"--workers is how many to start: from 1 to {MAX_WORKERS:,}, and none with --scheduler.")
     own = (
         load_as(_ClusterFile, cluster).cluster
         if isinstance(cluster, str | Path)

@@ -1,16 +1,21 @@
 """One query, given in words, answered as a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from gwcensus.population import shapes
 from gwcensus.population.queries import Population
-from gwcensus.population.region import Range
+from gwcensus.population.region import Box, Range, checked_box, intersection
 from gwcensus.population.result import Result
 from gwcensus.runtime.errors import InputError, suggest
+
+Tables: TypeAlias = pd.DataFrame | Iterator[pd.DataFrame]
+"""One table, whole or in pieces."""
 
 
 def parse_ranges(words: Sequence[str]) -> dict[str, Range]:
@@ -39,15 +44,24 @@ def check_usage(statistic: str, usage: str, words: Sequence[str]) -> None:
         raise InputError(f"give the query as: {statistic} {usage}".strip() + ". Select with --where.")
 
 
-def select(result: Result, whole: Population, words: Sequence[str]) -> Population:
-    """The part of `whole` that is in every range and named subpopulation."""
-    named = result.config.subpopulations
+def selected_box(result: Result, words: Sequence[str]) -> Box | None:
+    """Return the box that lies in every range and named subpopulation, or None if they have nothing in common."""
+    named, boxes = result.config.subpopulations, []
     for word in words:
         if word not in named and "=" not in word:
             advice = suggest(word, named) if named else "This fit names none."
             raise InputError(f"{word!r} is neither a range, such as mass_1=44:200, nor a subpopulation. {advice}")
-        whole = whole.where(**(named[word] if word in named else parse_ranges([word])))
-    return whole
+        boxes.append(checked_box(named[word] if word in named else parse_ranges([word]), result.support.grid))
+    common: Box | None = {}
+    for box in boxes:
+        common = None if common is None else intersection(common, box)
+    return common
+
+
+def select(result: Result, whole: Population, words: Sequence[str]) -> Population:
+    """The part of `whole` that is in every range and named subpopulation."""
+    box = selected_box(result, words)
+    return whole.excluding() if box is None else whole.where(**box)
 
 
 @dataclass(frozen=True)
@@ -71,9 +85,17 @@ class Question:
     def pdf(self, part: Population) -> xr.DataArray:
         return part.pdf(*self.words, per_log_mass=self.per_log_mass)
 
+    def sample(self) -> Iterator[pd.DataFrame]:
+        """Yield fair draws in pieces, so that millions of them need little memory."""
+        count, draws, start = 1 if self.count is None else self.count, self.result.posterior.sizes["draw"], 0
+        for batch in self.part.sample_batches(count, self.seed):
+            rows = np.arange(start, start := start + batch.shape[1])
+            places = {"chain": rows // (count * draws), "draw": rows // count % draws, "binary": rows % count}
+            yield pd.DataFrame(places | dict(zip(self.part.parameters, batch, strict=True)))
+
 
 # Each statistic's words, and how it is answered.
-STATISTICS: dict[str, tuple[str, Callable[[Question], xr.DataArray | pd.DataFrame]]] = {
+STATISTICS: dict[str, tuple[str, Callable[[Question], xr.DataArray | Tables]]] = {
     "rate": ("", lambda q: q.part.rate()),
     "evolution": ("", lambda q: q.part.evolution()),
     "fraction": ("RANGE...", lambda q: q.part.fraction(**q.box)),
@@ -92,15 +114,10 @@ STATISTICS: dict[str, tuple[str, Callable[[Question], xr.DataArray | pd.DataFram
     "correlation": ("AXIS AXIS", lambda q: q.part.correlation(*q.words)),
     "broadening": ("AXIS AXIS", lambda q: q.part.broadening(*q.words)),
     "js": ("AXIS...", lambda q: shapes.js_divergence(q.pdf(q.part), q.pdf(q.versus))),
-    "sample": (
-        "",
-        lambda q: q.part.sample(1 if q.count is None else q.count, seed=q.seed).to_dataframe().reset_index(),
-    ),
+    "sample": ("", Question.sample),
     "membership": (
         "",
-        lambda q: q.result.membership(
-            {"selection": q.part} if q.part.region.terms != ((1, {}),) else None
-        ).reset_index(),
+        lambda q: q.result.membership({"selection": q.part} if q.part.region.boxes != ({},) else None).reset_index(),
     ),
     "event": ("NAME", lambda q: q.result.event_samples(q.words[0], q.count, seed=q.seed)),
 }
@@ -119,7 +136,7 @@ def query(
     per_log_mass: bool = False,
     count: int | None = None,
     seed: int = 0,
-) -> pd.DataFrame:
+) -> Tables:
     if statistic not in STATISTICS:
         raise InputError(f"there is no statistic {statistic!r}. Choose from: {', '.join(STATISTICS)}.")
     usage, answer_of = STATISTICS[statistic]
@@ -139,7 +156,7 @@ def query(
     answer = answer_of(
         Question(result, part.complement() if complement else part, other, words, count, seed, per_log_mass)
     )
-    return answer if isinstance(answer, pd.DataFrame) else _summarised(answer)
+    return _summarised(answer) if isinstance(answer, xr.DataArray) else answer
 
 
 def _summarised(answer: xr.DataArray) -> pd.DataFrame:

@@ -8,15 +8,19 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from gwcensus.config.files import read_subpopulations
-from gwcensus.data.synthesis import read_channels
+from gwcensus.data.synthesis import Channel, read_channels
 from gwcensus.population.result import Result, as_result
 from gwcensus.report import overlays
 from gwcensus.report.gallery import gallery
 from gwcensus.report.html import render_page, with_sections
 from gwcensus.report.images import RENDERER, save_images
 from gwcensus.report.page import page_content
-from gwcensus.runtime.files import make_folder, write_text
+from gwcensus.runtime.files import make_folder, user_path, write_text
+from gwcensus.runtime.output.folder import ViewFolder
 from gwcensus.runtime.workers import Workers
+from gwcensus.workflows.views import view_folder
+
+_PAGE = "report.html"
 
 
 def write_report(
@@ -35,7 +39,14 @@ def write_report(
     if subpopulations is not None:
         result = result.with_subpopulations(read_subpopulations(subpopulations))
     true = {"truth": next(iter(read_channels(truth).values()))} if truth else None
-    folder = make_folder(Path(out) if out else result.path.parent)
+    inputs = [user_path(path) for path in (subpopulations, truth) if path]
+    with view_folder(result, "report", out or result.path.parent, [_PAGE], inputs, complete=figures) as folder:
+        stage_report(result, folder.staging, figures, true)
+    return folder.path / _PAGE
+
+
+def stage_report(result: Result, folder: Path, figures: bool, true: Mapping[str, Channel] | None = None) -> None:
+    """Write the page, and the figures if asked, in a staging folder. `true` is a mock's truth, to draw over the fit."""
     # One process works out each figure while another renders the last.
     with threadpool_limits(1), Workers(RENDERER, 1) as workers:
         extra = [("truth", "Recovery of the mock's truth", overlays.channels(result, true))] if true else []
@@ -47,27 +58,31 @@ def write_report(
     for name, own in images.items() if figures else ():
         save_images(own, make_folder(folder / "figures") / name)
     pictures = {name: (title, images[name]["png"]) for name, (title, _) in drawn.items()}
-    write_text(
-        folder / "report.html", with_sections(render_page("report.html.jinja", content, pictures), _added(result))
-    )
-    return folder / "report.html"
+    page = render_page("report.html.jinja", content, pictures)
+    write_text(folder / _PAGE, with_sections(page, _joined(_stored_sections(result))))
 
 
-def _section_path(result: Result, name: str) -> Path:
-    """Named for the analysis, so that a fit which replaces this one does not show its sections."""
-    return result.path.parent / "sections" / f"{result.attributes['analysis'][:12]}-{name}.html"
+def _section_name(result: Result, name: str) -> str:
+    return f"sections/{result.attributes['analysis'][:12]}-{name}.html"
 
 
-def _added(result: Result) -> str:
-    pattern = _section_path(result, "*")
-    return "".join(path.read_text(encoding="utf-8") for path in sorted(pattern.parent.glob(pattern.name)))
+def _stored_sections(result: Result) -> dict[str, str]:
+    """Return the text of each section that a study has added to this fit's page, by its file's name."""
+    paths = result.path.parent.glob(_section_name(result, "*"))
+    return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
 
-def add_section(
-    result: Result, name: str, content: Mapping[str, Any], pictures: Mapping[str, tuple[str, bytes]]
+def _joined(sections: Mapping[str, str]) -> str:
+    return "".join(sections[name] for name in sorted(sections))
+
+
+def stage_section(
+    result: Result, folder: ViewFolder, name: str, content: Mapping[str, Any], pictures: Mapping[str, tuple[str, bytes]]
 ) -> None:
     """Add a study's findings to the fit's page, and keep them for whenever that is written again."""
-    make_folder((path := _section_path(result, name)).parent)
-    write_text(path, render_page("section.html.jinja", content, pictures))
-    if (page := result.path.with_name("report.html")).exists():
-        write_text(page, with_sections(page.read_text(encoding="utf-8"), _added(result)))
+    path, section = folder.staging / _section_name(result, name), render_page("section.html.jinja", content, pictures)
+    make_folder(path.parent)
+    write_text(path, section)
+    if (page := folder.path / _PAGE).exists() and folder.obstacle(_PAGE) is None:
+        sections = _joined(_stored_sections(result) | {path.name: section})
+        write_text(folder.staging / _PAGE, with_sections(page.read_text(encoding="utf-8"), sections))

@@ -1,103 +1,160 @@
-"""The output folder of a fit: whose it is, how far it has got, and who may write to it."""
+"""The output folder of a fit: what it holds already, and which of that a new run can use."""
 
 import json
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from gwcensus.config.files import load_config, to_toml
+from gwcensus.config.schema import Config, DataConfig
+from gwcensus.config.stored import LACKED_BY_VERSION_1, stored_config
+from gwcensus.data import reduced
+from gwcensus.population.checkpoint import CHECKPOINT_FOLDER, Checkpoint
 from gwcensus.population.result import INPUTS_FILE, RESULT_FILE, Result
+from gwcensus.population.segments import pack
 from gwcensus.runtime.errors import InputError, check_format_version
-from gwcensus.runtime.files import PARTIAL_SUFFIX, locked, write_text
+from gwcensus.runtime.files import user_path, write_text
+from gwcensus.runtime.output.folder import AnalysisFolder
+from gwcensus.workflows.analysis import Analysis
+from gwcensus.workflows.fit_identity import FitIdentity
 
-CHECKPOINT_VERSION = 1
-CHECKS_FILE = "checks.json"
+CHECKPOINT_VERSION = 2
+CONFIG_FILE, CHAINS_FILE, SUMMARY_FILE, REPORT_FILE = "config.toml", "chains.npz", "summary.json", "report.html"
+_MARKER_FILE = f"{CHECKPOINT_FOLDER}/analysis.json"
+
+
+class _Unfinished(NamedTuple):
+    """What a checkpoint says of itself. `fingerprints` has its own first, then those of the runs that it continues."""
+
+    fingerprints: list[str]
+    config: Config | None
+
+
+def _unfinished_fit(folder: Path) -> _Unfinished | None:
+    try:
+        marker = json.loads((folder / _MARKER_FILE).read_bytes())
+        version, fingerprints = marker["format_version"], [marker["analysis"], *marker.get("continues", ())]
+    except (OSError, ValueError, KeyError, TypeError):  # absent, or a file of the user's
+        return None
+    check_format_version(folder / CHECKPOINT_FOLDER, version, CHECKPOINT_VERSION)
+    with suppress(OSError, ValueError):
+        text = marker.get("configuration") or (folder / CONFIG_FILE).read_text(encoding="utf-8")
+        return _Unfinished(fingerprints, stored_config(text, str(folder)))
+    return _Unfinished(fingerprints, None)
+
+
+def as_it_was_started(config: Config, out: str | Path) -> Config:
+    """Let an unfinished fit of the first release resume: keys added since, if not stated, keep the values it had."""
+    unfinished = _unfinished_fit(user_path(out))
+    if unfinished is None or not (unfinished.config and unfinished.config.has_fixed_masses):
+        return config
+    earlier = {key: getattr(unfinished.config.model, key) for key in LACKED_BY_VERSION_1}
+    unstated = {key: value for key, value in earlier.items() if key not in config.model.model_fields_set}
+    return config.model_copy(update={"model": config.model.model_copy(update=unstated)})
 
 
 class RunFolder:
-    """A fit is finished once result.nc exists and checkpoint/analysis.json does not."""
+    """A fit is finished once it has a result and no checkpoint. `in_memory` says that its data have no files."""
 
-    def __init__(self, path: Path, fingerprint: str) -> None:
-        self.path, self._fingerprint = path, fingerprint
-        self.result, self.summary, self.report = (
-            path / RESULT_FILE,
-            path / "summary.json",
-            path / "report.html",
-        )
-        self.config, self.inputs, self.checkpoint = (
-            path / "config.toml",
-            path / INPUTS_FILE,
-            path / "checkpoint",
-        )
-        self._owner = self.checkpoint / "analysis.json"
-        self._outputs = (self.summary, self.report, self.result, self.config, self.inputs)
+    def __init__(self, out: str | Path, analysis: Analysis, inputs: Iterable[Path], in_memory: bool) -> None:
+        self._analysis, self._identity = analysis, FitIdentity.of(analysis.config, analysis.problem.catalogue.digest)
+        self.fingerprint = self._identity.fingerprint
+        self.output = AnalysisFolder(out, "fit", self.fingerprint, inputs)
+        self._reads_own_inputs = self._inputs_are_in_place()
+        self.config_text = to_toml(self._stored_settings(in_memory or self._reads_own_inputs))
+        self._unfinished, self._result = _unfinished_fit(self.output.path), None
+        with suppress(InputError):  # absent, damaged or not a fit's: the output folder says what is in the way
+            self._result = Result(self.output.path / RESULT_FILE)
 
-    def finished(self, overwrite: bool) -> Result | None:
-        """This analysis's result, if the folder holds it already. Refuses a folder that holds anything else."""
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path}: this is a file. Give a folder as the output.")
-        if overwrite:
+    def _stored_settings(self, naming_own_inputs: bool) -> Config:
+        config = self._analysis.config
+        if not naming_own_inputs:
+            return config
+        copy = Path(INPUTS_FILE)
+        data = DataConfig(events=copy, injections=copy, check_plausibility=config.data.check_plausibility)
+        return config.model_copy(update={"data": data})
+
+    def _earlier_result(self) -> Result | None:
+        """The folder's result, if it is of these chains, run for any length."""
+        result = self._result
+        return result if result and self._identity.continues(result.attributes["analysis"], result.config) else None
+
+    def _earlier_checkpoints(self) -> list[str]:
+        """The fingerprints of the folder's checkpoint, if it is of these chains."""
+        found = self._unfinished
+        return found.fingerprints if found and self._identity.continues(found.fingerprints[0], found.config) else []
+
+    def finished(self, doubts: list[str]) -> Result | None:
+        """Return the folder's result, if running this fit would add nothing to it."""
+        if (result := self._earlier_result()) is None or result.summary.get("doubts", []) != doubts:
             return None
-        if self._owner.exists():
-            self._require_same(self._checkpoint_owner())
-        elif self.result.exists():
-            result = Result(self.result)
-            self._require_same(result.attributes["analysis"])
-            return result
-        elif taken := [p.name for p in (*self._outputs, *self._checkpoint_files()) if p.exists()]:
-            raise InputError(
-                f"{self.path}: it holds {taken[0]}, which a fit would replace. "
-                "Choose another folder, or pass --overwrite."
-            )
-        return None
+        fingerprint, summary = result.attributes["analysis"], result.summary
+        if self._unfinished and self._unfinished.fingerprints[0] == fingerprint:  # stopped while its files were moved
+            return None
+        enough = (
+            summary["converged"] and summary["diagnostics"]["min_ess_bulk"] >= self._analysis.config.sampler.target_ess
+        )
+        return result if enough or self._identity.matches(fingerprint) else None
 
     @contextmanager
-    def claimed(self, overwrite: bool) -> Iterator[bool]:
-        """Hold the folder for one process, and drop the checkpoint once the outputs are whole.
+    def claimed(self, overwrite: bool) -> Iterator[Checkpoint]:
+        """Hold the folder, and publish what the block stages. Even `overwrite` resumes a checkpoint of these chains."""
+        result = self._earlier_result()
+        continues = sorted({*self._earlier_checkpoints(), *([result.attributes["analysis"]] if result else [])})
+        self._has_config = self._config_is_in_place()
+        names = [RESULT_FILE, SUMMARY_FILE, REPORT_FILE, CHAINS_FILE, _MARKER_FILE]
+        names += [] if self._has_config else [CONFIG_FILE]
+        names += [] if self._reads_own_inputs or not self._analysis.sources else [INPUTS_FILE]
+        with self.output.claimed(names, overwrite, continues, self._difference()):
+            checkpoint = Checkpoint(self.output)
+            if result and not (overwrite or self.output.holds(_MARKER_FILE)) and self.output.holds(CHAINS_FILE):
+                checkpoint.restore(self.output.path / CHAINS_FILE, lambda *where: pack(result.log_rates(*where)))
+            marker = {"format_version": CHECKPOINT_VERSION, "analysis": self.fingerprint, "continues": continues}
+            marker["configuration"] = self.config_text
+            self.output.save_work(_MARKER_FILE, json.dumps(marker).encode())
+            self._stage_inputs()
+            yield checkpoint
+            self.output.finish(keep_work=False)
 
-        Yields whether there are draws to resume from. Even `overwrite` keeps those of this same analysis.
-        """
-        with locked(self.checkpoint, "another fit is running there. Wait, or choose another folder"):
-            if overwrite and not self._is_own_checkpoint():
-                for path in (
-                    self.result,
-                    self._owner,
-                    self.summary,
-                    self.report,
-                    self.path / CHECKS_FILE,
-                    *self._checkpoint_files(),
-                ):
-                    path.unlink(missing_ok=True)
-            if self._owner.exists():
-                self._require_same(self._checkpoint_owner())  # it may have changed hands before the lock
-            else:
-                owner = {"format_version": CHECKPOINT_VERSION, "analysis": self._fingerprint}
-                write_text(self._owner, json.dumps(owner))
-            yield len(self._checkpoint_files()) > 1
-            self._owner.unlink()
-        shutil.rmtree(self.checkpoint, ignore_errors=True)
+    @property
+    def inputs_file(self) -> Path:
+        """Where inputs.h5 is while the folder is claimed."""
+        staged = self.output.staging / INPUTS_FILE
+        return staged if staged.exists() else self.output.path / INPUTS_FILE
 
-    def _is_own_checkpoint(self) -> bool:
-        try:
-            return self._owner.exists() and self._checkpoint_owner() == self._fingerprint
-        except InputError:
-            return False
-
-    def _checkpoint_files(self) -> list[Path]:
-        return [p for p in self.checkpoint.glob("*") if p.name != "lock" and p.suffix != PARTIAL_SUFFIX and p.is_file()]
-
-    def _checkpoint_owner(self) -> str:
-        try:
-            owner = json.loads(self._owner.read_text())
-            version, analysis = owner["format_version"], owner["analysis"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self._owner}: damaged. Start again with --overwrite.") from error
-        check_format_version(self.checkpoint, version, CHECKPOINT_VERSION)
-        return analysis
-
-    def _require_same(self, fingerprint: str) -> None:
-        if fingerprint != self._fingerprint:
-            raise InputError(
-                f"{self.path}: it holds a different analysis (other data, settings or seed; see its config.toml). "
-                "Choose another folder, or pass --overwrite to replace it."
+    def _stage_inputs(self) -> None:
+        output, sources = self.output, self._analysis.sources
+        if self._has_config:
+            output.keep(CONFIG_FILE)
+        else:
+            write_text(output.staging / CONFIG_FILE, self.config_text)
+        if self._reads_own_inputs or output.holds(INPUTS_FILE):
+            output.keep(INPUTS_FILE)
+        elif sources:
+            cosmology = self._analysis.config.model.cosmology
+            reduced.write_inputs(
+                output.staging / INPUTS_FILE, sources.events, sources.injections, self.fingerprint, cosmology
             )
+        if not (output.path / SUMMARY_FILE).exists():
+            output.publish_early()
+
+    def _config_is_in_place(self) -> bool:
+        """Whether config.toml states this fit already, as it does if the fit was started from it."""
+        with suppress(InputError):
+            found = as_it_was_started(load_config(self.output.path / CONFIG_FILE), self.output.path)
+            return to_toml(found) in (to_toml(self._analysis.config), self.config_text)
+        return False
+
+    def _inputs_are_in_place(self) -> bool:
+        """Whether the data are all of the folder's own inputs.h5, and nothing else."""
+        sources, own_copy = self._analysis.sources, (self.output.path / INPUTS_FILE).resolve()
+        whole = sources is not None and not sources.left_out and len(sources.files) == 2
+        return whole and all(path.resolve() == own_copy for path in self._analysis.files)
+
+    def _difference(self) -> str:
+        if self._result:
+            return f"{self._identity.difference_from(self._result.config)} "
+        if self._unfinished and self._unfinished.config:
+            return f"{self._identity.difference_from(self._unfinished.config)} To finish it, fit its {CONFIG_FILE}. "
+        return ""

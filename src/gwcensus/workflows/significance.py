@@ -12,14 +12,17 @@ from gwcensus.report import study_figures, study_text
 from gwcensus.report.progress import task_progress
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import digest
+from gwcensus.runtime.output.record import Record
 from gwcensus.simulate.resembling import Resembling
 from gwcensus.studies.engine import run_tasks
+from gwcensus.studies.null_choice import null_for
 from gwcensus.studies.significance import NullFitter, describe_nulls, medians
 from gwcensus.studies.statistics import measurable
 from gwcensus.workflows.pool import ClusterSource, require_counts, study_pool
-from gwcensus.workflows.report import add_section
+from gwcensus.workflows.report import stage_section
 from gwcensus.workflows.statistic import parse_statistic
 from gwcensus.workflows.study_folder import Study, study_folder
+from gwcensus.workflows.views import mark_as_derived, view_folder
 
 
 def significance(
@@ -47,18 +50,20 @@ def significance(
     result = as_result(fit)
     require_counts(seed, mocks=mocks)
     events, asked = result.stored_inputs()[0], parse_statistic(result, statistic, where, versus)
-    (kind, remove), population = asked.null(null, scan), result.population
+    (kind, remove), population = null_for(asked, null, scan), result.population
     if not np.isfinite(draws := asked.draws(population)).all() or not np.ptp(draws):
         raise InputError(f"{asked} has no value, or only one, on this grid. Widen the selection.")
     label = f"{asked} against the {kind} null{', scanned' * scan}"
-    name = re.sub(r"[^\w.]+", "-", f"{asked} {kind}{' scan' * scan}").strip("-")[:120]
-    fingerprint = digest([result.attributes["analysis"], label, repr((asked.box, asked.where, asked.versus, seed))])
+    identity = [result.attributes["analysis"], label, repr((asked.box, asked.where, asked.versus, seed))]
+    # The first release took a feature's cut bins for whole ones, so such outcomes of its are of another statistic.
+    fingerprint = digest([*identity, *["cut bins"] * (kind == "interpolated" and asked.feature().is_cut)])
+    name = _folder_name(result, f"{asked} {kind}{' scan' * scan}", fingerprint)
+    path = out or result.path.parent / "significance" / name
     with (
         study_pool(cluster or result.config.cluster, scheduler, workers) as pool,
-        study_folder(
-            out or result.path.parent / "significance" / name, "significance", fingerprint, overwrite
-        ) as folder,
+        study_folder(path, "significance", fingerprint, overwrite, result.input_files) as folder,
     ):
+        mark_as_derived(result, folder)
         statistics = [asked, *(measurable(asked.scan(), population) if scan else ())]
         fitter = NullFitter(result.problem, Resembling(result.problem, events), remove, statistics, seed)
         order = np.random.default_rng(seed).permutation(draws.size)
@@ -69,7 +74,7 @@ def significance(
 
         observed = medians(statistics, population)
         with task_progress("null catalogues", progress) as watch:
-            found = run_tasks(pool, fitter, {f"mock-{k}": k for k in range(mocks)}, folder.tasks, watch, with_draw)
+            found = run_tasks(pool, fitter, {f"mock-{k}": k for k in range(mocks)}, folder, watch, with_draw)
         numbers, data = describe_nulls(fitter, observed, found, result.summary["diagnostics"]["variance"]["p50"])
         summary = {"statistic": str(asked), "null": kind, "posterior": quantiles(draws), **numbers}
         summary |= study_text.fit_health(found)
@@ -80,5 +85,15 @@ def significance(
             summary, {"nulls": data}, content | {"configuration": result.attributes["configuration"]}, gallery
         )
     if out is None:
-        add_section(result, f"significance-{name}", content | {"summary": summary, "after": []}, {})
+        with view_folder(result, "section", result.path.parent, (), complete=False) as page:
+            stage_section(result, page, f"significance-{name}", content | {"summary": summary, "after": []}, {})
     return study
+
+
+def _folder_name(result: Result, words: str, fingerprint: str) -> str:
+    """Return a name that tells 44: from :44, and -1 from 1. A study of the first release keeps its vaguer name."""
+    earlier = re.sub(r"[^\w.]+", "-", words).strip("-")[:120]
+    if any(entry.identity == fingerprint for entry in Record(result.path.parent / "significance" / earlier)):
+        return earlier
+    spelt = re.sub(r"(?<=[=:])-", "minus", words).replace(":", "-to-")
+    return re.sub(r"[^\w.]+", "-", spelt).strip("-")[:180]

@@ -1,16 +1,19 @@
 """Write a mock catalogue, its truth, and a configuration that fits it."""
 
 import json
+import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import tomli_w
 
-from gwcensus.config.files import load_config
+from gwcensus.config.files import files_named, load_config
 from gwcensus.data.columns import Table
 from gwcensus.data.hdf5 import write_columns
 from gwcensus.population.grid import Grid
 from gwcensus.runtime.errors import InputError
-from gwcensus.runtime.files import make_folder, write_text, writing_to
+from gwcensus.runtime.files import write_text
+from gwcensus.runtime.output.folder import AnalysisFolder
 from gwcensus.simulate import populations
 from gwcensus.simulate.catalogue import KAPPA, RATE, MockCatalogue, mock_catalogue
 
@@ -37,32 +40,28 @@ def write_mock(
     ):
         if not least <= value <= most:
             raise InputError(f"{name} is {value:,}. Give a number from {least} to {most:,}.")
-    folder = Path(out).expanduser()
-    if taken := [name for name in _FILES if (folder / name).exists() and not overwrite]:
-        raise InputError(f"{folder}: it holds {taken[0]} already. Choose another folder, or pass --overwrite.")
-    mock = mock_catalogue(
-        populations.named_population(population), events=events, samples=samples, injections=injections, seed=seed
-    )
+    # Every mock counts as a different analysis, so that one is replaced only when the user asks.
+    folder = AnalysisFolder(out, "simulate", uuid.uuid4().hex, files_named(population))
+    source = populations.named_population(population, notes := list[str]())
+    with folder.claimed(_FILES, overwrite):
+        mock = mock_catalogue(source, events=events, samples=samples, injections=injections, seed=seed)
+        _write_files(folder.staging, mock, str(population) if isinstance(population, str | Path) else "table", seed)
+        folder.finish()
+    return replace(mock, notes=tuple(notes))
 
+
+def _write_files(folder: Path, mock: MockCatalogue, population: str, seed: int) -> None:
     settings = load_config("gwtc-5-4d").model_dump(include={"grid", "subpopulations"}, exclude_none=True)
     settings = {"data": {"events": _FILES[0], "injections": _FILES[1]}, **settings, "model": {"kappa": KAPPA}}
     grid_config = load_config(settings).grid
     assert grid_config is not None
     grid = Grid.from_config(grid_config)
     marginals = {a: {"edges": grid.edges[a].tolist(), "rate": r.tolist()} for a, r in mock.true_marginals(grid).items()}
-    name = str(population) if isinstance(population, str | Path) else "table"
-    truth = {"population": name, "seed": seed, "rate": RATE, "kappa": KAPPA}
+    truth = {"population": population, "seed": seed, "rate": RATE, "kappa": KAPPA}
 
-    with writing_to(make_folder(folder)):
-        for stale in _FILES:  # an interrupted run must not leave parts of two mocks
-            (folder / stale).unlink(missing_ok=True)
     posteriors, found, truth_table, truth_summary, analysis = (folder / name for name in _FILES)
     write_columns(posteriors, {**mock.posteriors, "event_names": mock.names})
     write_columns(found, mock.injections)
-    write_columns(
-        truth_table,
-        {**mock.fair_draws._asdict(), **{f"events/{k}": v for k, v in mock.detected.items()}},
-    )
+    write_columns(truth_table, {**mock.fair_draws._asdict(), **{f"events/{k}": v for k, v in mock.detected.items()}})
     write_text(truth_summary, json.dumps(truth | {"marginals": marginals}, indent=1) + "\n")
     write_text(analysis, tomli_w.dumps(settings))
-    return mock

@@ -1,7 +1,9 @@
 """From the [data] section to events and injections."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +28,18 @@ InjectionsSource = Injections | Table | None
 
 @dataclass(frozen=True, eq=False)
 class Sources:
-    """`left_out` names the files or events not chosen. `mismatches` are faults that would spoil a fit."""
+    """`left_out` names the files or events not chosen. `mismatches` are faults that would spoil a fit.
+
+    `dropped` reads each event that was left out although the injections stand for it. `notes` say how all was read.
+    """
 
     events: list[Event]
     injections: Injections
     files: list[Path]
     left_out: list[str]
     mismatches: list[str]
+    dropped: list[Callable[[], list[Event]]]
+    notes: list[str]
 
 
 def read_sources(config: Config, events: EventsSource = None, injections: InjectionsSource = None) -> Sources:
@@ -68,7 +75,7 @@ def read_sources(config: Config, events: EventsSource = None, injections: Inject
     if listed is None and isinstance(events, list) and events and isinstance(events[0], Event):
         listed = [full_name(event.name, strict=False) for event in events]  # a fit's own, which were chosen already
     choice = event_choice.EventChoice(listed, set(map(full_name, data.exclude)), data.runs)
-    general = Stated(None, data.distance_prior, data.mass_prior, data.mass_frame)
+    general = Stated(None, data.distance_prior, data.mass_prior, data.mass_frame, data.spin_prior)
     options = PosteriorOptions(data.labels, general, overrides, config.model.cosmology)
     if events is None:
         skipped = {name: path for name, path in named_files or () if name and not choice.wants(name)}
@@ -93,7 +100,33 @@ def read_sources(config: Config, events: EventsSource = None, injections: Inject
             f"The {list_name} list was cut at a false-alarm rate of 1 per year, but data.far_threshold is "
             f"{data.far_threshold:g}. Give data.event_list or data.exclude to match it."
         )
-    return Sources(chosen, found, files, left_out, mismatches)
+    readers: dict[str, Callable[[], list[Event]]] = {
+        name: partial(read_posterior_file, path, name, options) for name, path in skipped.items()
+    }
+    readers |= {event.name: partial(list, [event]) for event in offered if not choice.wants(event.name)}
+    # With another threshold, events are left out to match the injections.
+    as_usual = (data.far_threshold, data.snr_threshold) == (1, 10)
+    dropped = [read for name, read in readers.items() if as_usual and choice.drops_a_detection(name, chosen, found)]
+    notes = _reading_notes(chosen, found)
+    if data.events and events is None and (ignored := event_choice.passed_over(locate(data.events), files)):
+        notes.append(f"Files among the events that are of no kind that is read: {', '.join(ignored)}.")
+    lists_read = [data.gppop, Path(data.event_list) if data.event_list and data.event_list not in RELEASES else None]
+    return Sources(chosen, found, files + [path for path in lists_read if path], left_out, mismatches, dropped, notes)
+
+
+def _reading_notes(events: Sequence[Event], injections: Injections) -> list[str]:
+    """Say each thing once, for all the events that it holds for."""
+    sharing = defaultdict(list)
+    for event in events:
+        for note in event.notes:
+            sharing[note].append(event.name)
+
+    def whose(names: list[str]) -> str:
+        return "Events" if len(names) == len(events) else names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+
+    return [f"{whose(names)}: {note}" for note, names in sharing.items()] + [
+        f"Injections: {note}" for note in injections.notes
+    ]
 
 
 def _in_memory(events: EventsSource, options: PosteriorOptions) -> list[Event]:

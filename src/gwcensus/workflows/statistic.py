@@ -8,7 +8,7 @@ from gwcensus.population.result import Result
 from gwcensus.runtime.errors import InputError, suggest
 from gwcensus.studies.claims import CLAIMS
 from gwcensus.studies.statistics import USAGES, Statistic
-from gwcensus.workflows.query import check_usage, parse_probability, parse_ranges, select
+from gwcensus.workflows.query import check_usage, parse_probability, parse_ranges, selected_box
 
 
 def parse_statistic(result: Result, text: str, where: Sequence[str] = (), versus: Sequence[str] = ()) -> Statistic:
@@ -27,9 +27,9 @@ def parse_statistic(result: Result, text: str, where: Sequence[str] = (), versus
     whole, grid, ranges = result.population, result.support.grid, "RANGE" in USAGES[name]
 
     def box(selection: Sequence[str]) -> Box:
-        if not (terms := select(result, whole, [selection] if isinstance(selection, str) else selection).region.terms):
+        if (found := selected_box(result, [selection] if isinstance(selection, str) else selection)) is None:
             raise InputError(f"{' and '.join(selection)} have nothing in common.")
-        return terms[0][1]
+        return found
 
     if name == "quantile":
         words = [checked_parameter(words[0], grid), str(parse_probability(words[1]))]

@@ -9,22 +9,30 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gwcensus.config.files import to_toml, validate
+from gwcensus.config.files import files_named, to_toml, validate
 from gwcensus.population.result import RESULT_FILE, Result, as_result
 from gwcensus.report import overlays
 from gwcensus.report.progress import task_progress
 from gwcensus.report.sweep_text import describe_sweep, sweep_page
 from gwcensus.runtime.errors import InputError, UntrustedResultWarning, suggest
-from gwcensus.runtime.files import digest
+from gwcensus.runtime.files import digest, user_path
 from gwcensus.simulate.catalogue import KAPPA
-from gwcensus.studies.engine import Outcome, run_tasks
-from gwcensus.workflows.compare import comparable, compare
+from gwcensus.studies.engine import Outcome, run_tasks, saved_outcome
+from gwcensus.workflows.compare import comparable, compare, stage_comparison
 from gwcensus.workflows.fit import fit as fit_population
 from gwcensus.workflows.pool import ClusterSource, study_pool
 from gwcensus.workflows.report import write_report
 from gwcensus.workflows.simulate import write_mock
 from gwcensus.workflows.study_folder import Study, study_folder
-from gwcensus.workflows.variants import APPENDICES, Variant, base_settings, other_grid, variants_of
+from gwcensus.workflows.variants import (
+    APPENDICES,
+    Variant,
+    base_settings,
+    other_grid,
+    require_unchanged_sources,
+    variants_of,
+)
+from gwcensus.workflows.views import mark_as_derived
 
 
 @dataclass(frozen=True)
@@ -75,40 +83,49 @@ def sweep(
     words = [*([vary] if isinstance(vary, str) else vary), *(APPENDICES[appendix] if appendix else ())]
     if not (words or appendix):
         raise InputError("say what to vary, as in --vary kappa=1.9,3.9, or name a paper's --appendix.")
-    variants = variants_of(result, words, Path(far_table).expanduser() if far_table else None)
+    variants = variants_of(result, words, user_path(far_table) if far_table else None)
+    if any(variant.reads_files for variant in variants):
+        require_unchanged_sources(result)
+    inputs = [*result.input_files, *files_named(far_table)]
     with (
         study_pool(cluster or result.config.cluster, scheduler, workers) as pool,
-        study_folder(out or result.path.parent / "sweep", "sweep", result.attributes["analysis"], overwrite) as folder,
+        study_folder(
+            out or result.path.parent / "sweep", "sweep", result.attributes["analysis"], overwrite, inputs
+        ) as folder,
     ):
+        mark_as_derived(result, folder)
         path = folder.path.absolute()
-        variants += _uncorrelated_mock(result, path / "uncorrelated-mock") if appendix == "3d-c" else []
+        if appendix == "3d-c":
+            folder.add_subfolder(path / "uncorrelated-mock", "part", "simulate")
+            variants += _uncorrelated_mock(result, path / "uncorrelated-mock", overwrite)
+        for variant in variants:
+            folder.add_subfolder(path / variant.name, "part", "fit")
         tasks = {f"{own.name}-{digest([to_toml(own.config)])[:8]}": own for own in variants}
-        for name, own in tasks.items():  # a fit that was deleted or replaced since is done again
-            if (saved := folder.tasks / f"{name}.npz").exists() and not _holds(path / own.name, saved):
-                saved.unlink()
+        # A fit that was deleted or replaced since is done again.
+        redo = [name for name, own in tasks.items() if not _holds(path / own.name, saved_outcome(folder, name))]
         with task_progress("variants", progress) as watch:
-            found = run_tasks(pool, _Refitter(result.path, path, overwrite), tasks, folder.tasks, watch)
+            found = run_tasks(pool, _Refitter(result.path, path, overwrite), tasks, folder, watch, redo=redo)
         fits = {tasks[name].name: Result(path / tasks[name].name / RESULT_FILE) for name in found.finished}
-        table = compare([result, *fits.values()], out=path)
+        table, parts = compare([result, *fits.values()]), comparable([result, *fits.values()])
         failed = {tasks[name].name: text for name, text in found.failed.items()}
         summary = describe_sweep(result, fits, failed, table, [own.name for own in variants if own.truth])
         content = sweep_page(summary, table) | {"configuration": result.attributes["configuration"]}
-        figure = overlays.variant_marginals(comparable([result, *fits.values()]), trusted=summary["trusted"])
+        stage_comparison(folder.staging, table, parts, summary["trusted"])
+        figure = overlays.variant_marginals(parts, trusted=summary["trusted"])
         data = xr.Dataset({str(name): ("row", column.tolist()) for name, column in table.items()})
         return folder.write(summary, {"comparison": data}, content, [("marginals", "Each fit's marginals", figure)])
 
 
-def _holds(folder: Path, saved: Path) -> bool:
+def _holds(folder: Path, saved: Outcome | None) -> bool:
     try:
-        with np.load(saved) as outcome:
-            return Result(folder / RESULT_FILE).attributes["analysis"] == str(outcome["analysis"])
-    except (OSError, ValueError, EOFError):
+        return saved is not None and Result(folder / RESULT_FILE).attributes["analysis"] == str(saved["analysis"])
+    except InputError:
         return False
 
 
-def _uncorrelated_mock(result: Result, folder: Path) -> list[Variant]:
+def _uncorrelated_mock(result: Result, folder: Path, overwrite: bool) -> list[Variant]:
     """A catalogue of the same size with no correlations, on this fit's bins and on the 3-D paper's uneven ones."""
-    if not (folder / "analysis.toml").exists():
+    if overwrite or not (folder / "analysis.toml").exists():
         samples = int(np.median([event["samples"] for event in result.summary["per_event"]]))
         sizes = {
             "events": result.summary["events"],

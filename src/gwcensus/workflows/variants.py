@@ -1,5 +1,6 @@
 """The variants of a fit that a sweep's words ask for."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -13,12 +14,14 @@ import numpy as np
 
 from gwcensus.config import schema
 from gwcensus.config.files import load_config, validate
-from gwcensus.data.columns import numeric_columns, require_columns
+from gwcensus.data.columns import numeric_columns, require_columns, row_labels
 from gwcensus.data.releases.lists import full_name
 from gwcensus.data.samples import Binaries, Event, Injections
 from gwcensus.data.tables import read_table
 from gwcensus.population.result import INPUTS_FILE, Result
 from gwcensus.runtime.errors import InputError, suggest
+from gwcensus.runtime.files import digest, sha256
+from gwcensus.workflows.sources import read_sources
 
 APPENDICES = {
     "3d-b": ["grid=gwtc-4-3d-uneven"],
@@ -44,9 +47,13 @@ class Variant:
     half: tuple[str, int] | None = None
     truth: Path | None = None
 
+    @property
+    def reads_files(self) -> bool:
+        return bool(self.config.data.model_dump(exclude_defaults=True).keys() - {"exclude", "check_plausibility"})
+
     def inputs(self, base: Path) -> tuple[list[Event] | None, Injections | None]:
         """From the base fit, unless this variant reads files. A half is alternate rows, so a sorted file is no harm."""
-        if self.config.data.model_dump(exclude_defaults=True).keys() - {"exclude"}:
+        if self.reads_files:
             return None, None
         events, injections = Result(base).stored_inputs()
         if self.half is None:
@@ -106,7 +113,7 @@ def _above_threshold(result: Result, threshold: float, far_table: Path | None) -
             f"and far (per year), and thresholds below this fit's {result.config.data.far_threshold:g}."
         )
     require_columns(table := read_table(far_table, ("event", "far")), ("event", "far"), str(far_table))
-    names = (full_name(str(name).strip(), strict=False) for name in table["event"])
+    names = (full_name(name, strict=False) for name in row_labels(table["event"], "event", str(far_table)).tolist())
     rates = dict(zip(names, numeric_columns(table, ["far"], str(far_table))["far"], strict=True))
     events = [full_name(event["name"], strict=False) for event in result.summary["per_event"]]
     if absent := [name for name in events if not rates.get(name, -1) >= 0]:
@@ -116,7 +123,51 @@ def _above_threshold(result: Result, threshold: float, far_table: Path | None) -
 
 def base_settings(result: Result) -> dict[str, Any]:
     """With no data, which stands for the fit's own."""
-    return result.config.model_dump(exclude_none=True, exclude={"cluster"}) | {"data": {}}
+    data = result.config.data.model_dump(include={"check_plausibility"}, exclude_defaults=True)
+    return result.config.model_dump(exclude_none=True, exclude={"cluster"}) | {"data": data}
+
+
+def _original_data(result: Result, key: str) -> dict[str, Any]:
+    if result.config.data.events == Path(INPUTS_FILE):
+        raise InputError(f"{key} needs the original files, and this fit was of data in memory or already reduced.")
+    return result.config.data.model_dump(exclude_defaults=True)
+
+
+def require_unchanged_sources(result: Result) -> None:
+    """Refuse to read a fit's files again if they have changed: the sweep would blame the change on its setting."""
+    sources, then = read_sources(result.config), json.loads(result.attributes["input_checksums"])
+    now = {str(path): sha256(path) for path in sources.files}
+    changed = [name for name, checksum in then.items() if now.get(name) != checksum]
+    chosen = [(event["name"], event["label"]) for event in result.summary["per_event"]]
+    if changed or chosen != [(event.name, event.label) for event in sources.events]:
+        raise InputError(
+            f"{changed[0] if changed else 'The choice of events'} has changed since {result.path.parent} was fitted, "
+            "so a variant would differ in more than its setting. Restore it, or fit again and sweep that fit."
+        )
+
+
+def _set_key(settings: dict[str, Any], key: str, value: object) -> None:
+    """Set a key of [model], [prior] or [sampler], which may be nested, as in length_scale.chi_eff.median."""
+    *path, last = key.split(".")
+    homes = {name: section for section, kind in _SECTIONS.items() for name in kind.model_fields}
+    if (first := [*path, last][0]) not in homes:
+        raise InputError(f"a sweep cannot vary {key!r}. {suggest(key, [*_SPECIAL, *_FROM_FILES, *homes])}")
+    table = settings[homes[first]]
+    if path == ["kernel"] and isinstance(table["kernel"], str):
+        table["kernel"] = dict.fromkeys(settings["grid"], table["kernel"])
+    for part in path:
+        if not isinstance(table := table.setdefault(part, {}), dict):
+            raise InputError(f"a sweep cannot vary {key!r}: {part} is one value, with no keys of its own.")
+    table[last] = value
+
+
+def _folder_name(key: str, word: str) -> str:
+    """Return a readable name. Where that loses part of the value, some digits keep two variants apart."""
+    label = Path(word).stem if key == "grid" else word
+    name = re.sub(r"[^\w.+-]+", "-", f"{key}-{label}".encode("ascii", "replace").decode()).strip("-")
+    return (
+        name if name == f"{key}-{word}".replace(":", "-") and len(name) <= 150 else f"{name[:140]}-{digest([word])[:6]}"
+    )
 
 
 def _variant(result: Result, key: str, word: str, far_table: Path | None) -> Variant:
@@ -131,33 +182,21 @@ def _variant(result: Result, key: str, word: str, far_table: Path | None) -> Var
             raise InputError(f"drop={name}: it is not among the events. {suggest(name, known)}")
         settings["data"]["exclude"] = word.split("+")
     elif key == "bins":
-        if isinstance(value, str) or not 0 < value <= 100:
+        if type(value) not in (int, float) or not 0 < value <= 100:
             raise InputError(f"bins={word}: give a factor for the number of bins on every axis, such as 0.5 or 2.")
         settings["grid"] = {name: _rebinned(axis, value) for name, axis in settings["grid"].items()}
     elif key == "grid":
         settings["grid"] = other_grid(result, word)
     elif key in _FROM_FILES:
-        original = result.config.data
-        if original.events == Path(INPUTS_FILE):
-            raise InputError(f"{key} needs the original files, and this fit was of data in memory or already reduced.")
-        settings["data"] = original.model_dump(exclude_defaults=True) | {
-            key: word.split("+") if key in ("labels", "runs") else value
-        }
-        if key == "far_threshold" and not isinstance(value, str):
-            settings["data"]["exclude"] = [*original.exclude, *_above_threshold(result, value, far_table)]
+        settings["data"] = _original_data(result, key) | {key: word.split("+") if key in ("labels", "runs") else value}
+        if key == "far_threshold" and type(value) in (int, float):
+            settings["data"]["exclude"] = [*result.config.data.exclude, *_above_threshold(result, value, far_table)]
     else:
-        *path, last = key.split(".")
-        homes = {name: section for section, kind in _SECTIONS.items() for name in kind.model_fields}
-        if (first := [*path, last][0]) not in homes:
-            raise InputError(f"a sweep cannot vary {key!r}. {suggest(key, [*_SPECIAL, *_FROM_FILES, *homes])}")
-        table = settings[homes[first]]
-        for part in path:
-            table = table.setdefault(part, {})
-        table[last] = value
-    label = Path(word).stem if key == "grid" else word
-    return Variant(
-        re.sub(r"[^\w.+]+", "-", f"{key}-{label}").strip("-")[:150], validate(settings, f"{key}={word}"), half
-    )
+        _set_key(settings, key, value)
+        # Redshifts, source masses and priors were worked out in the fit's cosmology, unless the files gave them all.
+        if key == "cosmology" and any(event["prior"] != "column" for event in result.summary["per_event"]):
+            settings["data"] = _original_data(result, key)
+    return Variant(_folder_name(key, word), validate(settings, f"{key}={word}"), half)
 
 
 def _split(values: str) -> list[str]:
@@ -179,6 +218,6 @@ def variants_of(result: Result, vary: Sequence[str], far_table: Path | None) -> 
             raise InputError(f"{text!r}: write what to vary as KEY=VALUE,VALUE, such as kappa=1.9,3.9.")
         variants += [_variant(result, key, word, far_table) for word in words]
     names = [variant.name for variant in variants]
-    for name in (name for name in names if names.count(name) > 1):
-        raise InputError(f"the variant {name} is asked for twice.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"the variant {repeated[0]} is asked for twice.")
     return variants

@@ -12,12 +12,13 @@ from gwcensus.data import injection_files, posterior_files
 from gwcensus.data.hdf5 import read_hdf5, write_hdf5
 from gwcensus.data.releases import lists
 from gwcensus.runtime.errors import InputError, check_format_version
+from gwcensus.runtime.files import user_path
 
 FORMAT_VERSION = 1
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("GWCENSUS_CACHE") or user_cache_path("gwcensus")).expanduser().absolute()
+    return user_path(os.environ.get("GWCENSUS_CACHE") or user_cache_path("gwcensus")).absolute()
 
 
 def release_files(release: str) -> list[lists.ReleaseFile]:

@@ -90,8 +90,19 @@ def _full_names() -> dict[str, set[str]]:
     return names | {"GW190521": {"GW190521_030229"}}
 
 
+def is_population_event(name: str) -> bool:
+    """Whether a name is that of a real event in one of the LVK's population samples."""
+    return full_name(name, strict=False) in _population_events()
+
+
+@cache
+def _population_events() -> frozenset[str]:
+    return frozenset(row["event"] for row in _rows("events.csv"))
+
+
 def full_name(name: str, *, strict: bool = True) -> str:
     """GW150914 becomes GW150914_095045. Any other name is unchanged, and so is an ambiguous one unless `strict`."""
+    name = re.sub(r"(?i)^gw(?=\d{6})", "GW", name)
     candidates = sorted(_full_names().get(name, {name}))
     if len(candidates) > 1 and strict:
         raise InputError(f"{name} could be {' or '.join(candidates)}. Give the full name.")

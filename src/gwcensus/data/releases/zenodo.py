@@ -13,11 +13,13 @@ from urllib.parse import quote
 
 import httpx
 
+from gwcensus import __version__
 from gwcensus.runtime.errors import GwcensusError, InputError
 from gwcensus.runtime.files import writing_to
 
 ZENODO = "https://zenodo.org"
 _ATTEMPTS, _CHECKSUM_ATTEMPTS, _LONGEST_WAIT = 8, 2, 3700.0
+_REFUSALS = (401, 403, 404, 410, 451)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 Outcome = TypeVar("Outcome")
@@ -37,6 +39,16 @@ class RemoteFile:
 def md5_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def connect(server: str) -> httpx.Client:
+    """Zenodo has refused the names that HTTP libraries give themselves, so we give our own."""
+    try:
+        return httpx.Client(
+            base_url=server, headers={"User-Agent": f"gwcensus/{__version__}"}, follow_redirects=True, timeout=60
+        )
+    except httpx.InvalidURL as error:
+        raise InputError(f"{server!r} is not a server's address ({error}). Give one such as {ZENODO}.") from error
 
 
 class Zenodo:
@@ -61,7 +73,8 @@ class Zenodo:
             }
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise GwcensusError(
-                f"record {record}: the server did not answer with a list of files. Try again later."
+                f"record {record}: the server did not answer with a list of files. Try again later, "
+                "or get the files another way and pass their folder with --from DIR."
             ) from error
 
     def describe(self, url: str) -> RemoteFile:
@@ -136,9 +149,11 @@ class Zenodo:
                 reason = f"HTTP status {status}" if status else str(error) or type(error).__name__
                 failures, furthest = (0, progress()) if progress() > furthest else (failures + 1, furthest)
                 if failures == _ATTEMPTS or status not in (None, *_PASSING_STATUSES):
+                    again = "" if status in _REFUSALS else "Run the same command again to resume, if the fault passes. "
                     raise GwcensusError(
-                        f"{what}: could not be fetched from {self._client.base_url} ({reason}). "
-                        "Everything fetched so far is kept; run the same command again to resume."
+                        f"{what}: could not be fetched from {self._client.base_url} ({reason}). Everything fetched so "
+                        f"far is kept. {again}You can also get the files another way, such as in a browser, and "
+                        "pass their folder with --from DIR."
                     ) from error
 
 
