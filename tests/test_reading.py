@@ -4,6 +4,7 @@ import bz2
 import gzip
 import pickle
 import re
+import tarfile
 
 import h5py
 import numpy as np
@@ -112,6 +113,25 @@ def test_a_stray_event_name_makes_no_new_event(table, tmp_path, cell, words):
         assert_allclose(events[0].load().mass_1, table["mass_1"][:120])
 
 
+def test_several_events_are_never_taken_for_one(table, tmp_path):
+    rows, names = table[["mass_1", "mass_ratio", "redshift", "prior"]], ["GW150914"] * 120 + ["GW151012"] * 80
+    write_columns(tmp_path / "a.h5", {**rows, "event_id": names})
+    assert [len(event.load()) for event in read_posterior_file(tmp_path / "a.h5", "a", EUCLIDEAN)] == [120, 80]
+    for column in ("name", "source", "event"):
+        with pytest.raises(gwcensus.InputError, match=f"'{column}' names 2 events"):
+            event_from_table("a", rows.assign(**{column: names}), EUCLIDEAN)
+
+
+@pytest.mark.parametrize("masses", ["mass_1_source mass_2_source", "chirp_mass_source mass_ratio"])
+def test_tilts_are_drawn_for_a_channel_only_when_asked(table, masses):
+    given = table[[*masses.split(), "a_1", "a_2"]]
+    with pytest.raises(gwcensus.InputError, match="--isotropic-tilts"):
+        gwcensus.read_channels(given)
+    (channel,) = gwcensus.read_channels(given, isotropic_tilts=True).values()
+    assert_allclose(channel.sources.mass_1[:200], table["mass_1"])
+    assert "tilts are drawn at random" in channel.notes[0]
+
+
 def test_other_columns_of_names_are_read_alike(table):
     variants = gwcensus.read_channels(table[["mass_1", "mass_ratio"]].assign(kind=["GC"] * 199 + ["gc"]), by="kind")
     assert list(variants) == ["kind GC"]
@@ -215,6 +235,12 @@ CSV = b"mass_1,mass_ratio,redshift\n30,0.5,0.2\n"
         ("a.h5", lambda path: BY_EVENT.to_netcdf(path, engine="scipy"), "NetCDF"),
         ("a.nc", lambda path: BY_EVENT.to_netcdf(path, engine="scipy"), "NetCDF"),
         ("a.h5", lambda path: BY_EVENT.to_netcdf(path, engine="h5netcdf"), "NetCDF"),
+        ("a.nc", lambda path: BY_EVENT.to_netcdf(path, engine="h5netcdf"), "NetCDF"),
+        (
+            "a.tar",
+            lambda path: path.write_bytes(tarfile.TarInfo("a.csv").tobuf(tarfile.USTAR_FORMAT) + CSV),
+            "a tar file",
+        ),
         ("a.dat", lambda path: write_columns(path, {"mass_1": [1.0]}), "an HDF5 file"),
         ("a.h5", write_pandas_tables, "the tables bcm, bpp"),
         ("a.npz", write_npz, ".npz file"),

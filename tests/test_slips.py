@@ -85,6 +85,10 @@ def test_masses_in_the_wrong_frame_are_doubted(inputs, power, cause):
         (lambda found: {"prior": found["prior"] / found["mass_1"]}, ["refused", "multiplied by mass_1"]),
         (lambda found: {"prior": found["prior"] * found["mass_1"]}, ["even the nearest sources"]),
         (lambda found: {"total_generated": found["total_generated"] * 20}, ["even the nearest sources"]),
+        (
+            lambda f: {"mass_1": f["mass_1"] * (1 + f["redshift"]), "prior": f["prior"] / (1 + f["redshift"])},
+            ["detector frame"],
+        ),
         (lambda found: {"analysis_time": found["analysis_time"] * 365.25}, ["seems to be in days"]),
     ],
 )
@@ -109,10 +113,27 @@ def test_events_left_out_against_all_the_injections_are_doubted(inputs):
 
 def test_real_events_are_held_to_the_published_rate(real):
     events, injections = real
-    assert "events are missing" in outcome(dict(list(events.items())[::3]), injections)
+    assert "events are missing" in outcome(dict(list(events.items())[::2]), injections)
     assert "analysis_time is too short" in outcome(
         events, injections | {"analysis_time": injections["analysis_time"] / 3}
     )
+
+
+def test_events_outside_the_grid_are_not_counted_silently(real):
+    heavy = {"mass_1": {"edges": [20, 40, 100]}}
+    refused = outcome(*real, heavy)
+    names = [name for name in real[0] if name in refused]
+    assert len(names) > 1 and "almost wholly outside" in outcome(*real, heavy, exclude=names)
+
+
+def test_a_table_that_still_holds_the_missed_injections_is_noticed(mock):
+    rng, count, events = np.random.default_rng(0), 20_000, {"a": mock.events["mock_0000"]}
+    table = {"mass_1": rng.uniform(4, 110, count), "mass_ratio": rng.random(count), "redshift": 2 * rng.random(count)}
+    table |= {"prior": np.full(count, 1 / 212), "total_generated": count, "analysis_time": 1}
+    assert "counts as found" in outcome(events, table)
+    found = table["redshift"] < rng.exponential(0.5, count)
+    marked, cut = (binned({"grid": GRID}, events, t) for t in (table | {"Detected": found}, rows(table, found)))
+    assert marked.exposure == cut.exposure and not marked.doubts
 
 
 def spins_of(found):
@@ -133,6 +154,7 @@ def spins_of(found):
         (lambda f: f["redshift"] > 0.13, "redshift"),
         (lambda f: (f["mass_1"] < 30) | (f["mass_1"] > 40), "mass_1"),
         (lambda f: f["mass_1"] * (1 + f["mass_ratio"]) < 130, "total_mass"),
+        (lambda f: f["mass_1"] * (1 + f["redshift"]) < 110, "detector-frame mass_1"),
     ],
 )
 @pytest.mark.parametrize("axes", [("mass_1",), ("mass_1", "chi_eff", "chi_p")])
@@ -149,6 +171,9 @@ def test_the_mends_for_missing_coverage_work(mock):
     assert outcome(events, near, model={"max_redshift": 0.6}) == ""
     assert "Make mass_ratio an axis" in outcome(events, even, {"mass_1": GRID["mass_1"]})
     assert outcome(events, even, GRID | {"mass_ratio": {"edges": [0.4, 1]}}) == ""
+    far = rows(found, found["redshift"] > 0.1)
+    assert "Make redshift an axis" in outcome(events, far)
+    assert outcome(events, far, GRID | {"redshift": {"edges": [0.1, 1.9]}}, {"selection": "raw"}) == ""
     assert outcome(events, rows(found, np.maximum(found["a_1"], found["a_2"]) < 0.99)) == ""
 
 

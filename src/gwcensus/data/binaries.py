@@ -60,7 +60,10 @@ def complete_binaries(
     require_consistent_distance(columns, cosmology, source)
     if "luminosity_distance" not in columns:
         if "redshift" not in columns and METALLICITY in reader.table:
-            raise InputError(f"{source}: no redshift, since a capital Z is a metallicity. Call the column redshift.")
+            raise InputError(
+                f"{source}: no column gives a redshift or a distance, since a capital Z is taken as the metallicity. "
+                "Add redshift or luminosity_distance."
+            )
         require_columns(reader.table, ["redshift"], source)
         columns["luminosity_distance"] = 1e3 * cosmology.luminosity_distance(columns["redshift"])
     redshift = columns.setdefault("redshift", cosmology.redshift(columns["luminosity_distance"] / 1e3))

@@ -1,6 +1,7 @@
 """Columns of samples: the names they go by, and the ranges they must keep to."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -40,7 +41,8 @@ _NAMES = {
     "chi_p": "",
     "prior": "",
     "weight": "weights mixtureweight",
-    "event": "eventname",
+    "event": "eventname eventid",
+    "found": "detected",
     "row": "",
     "sampling_pdf": "",
     "total_generated": "",
@@ -169,17 +171,17 @@ def reading_notes(spelling: Mapping[str, Any], used: Collection[str], assumed: S
 
 
 def row_labels(values: Iterable[Any], column: str, source: str) -> np.ndarray:
-    """Return a column of names as text. Names that differ only in letter case take their commonest spelling."""
+    """Return a column of names as text. Names that differ only in case or a full stop take their commonest spelling."""
     import pandas as pd
 
     codes, distinct = pd.factorize(np.asarray(values, object))
     texts = [(name.decode(errors="replace") if isinstance(name, bytes) else str(name)).strip() for name in distinct]
     if len(blank := np.flatnonzero(np.array([*texts, ""])[codes] == "")):
         raise InputError(f"{source}: {column} is blank at index {blank[0]} ({len(blank)} in all). Fill in every row.")
-    commonest: dict[str, str] = {}
+    keys, commonest = [unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in texts], dict[str, str]()
     for index in np.argsort(-np.bincount(codes), kind="stable"):
-        commonest.setdefault(texts[index].casefold(), texts[index])
-    return np.array([commonest[text.casefold()] for text in texts], str)[codes]
+        commonest.setdefault(keys[index], texts[index])
+    return np.array([commonest[key] for key in keys], str)[codes]
 
 
 def require_columns(present: Iterable[str], names: Sequence[str], source: str) -> None:

@@ -118,7 +118,7 @@ def require_consistent_distance(c: Table, cosmology: Cosmology, source: str) -> 
             raise InputError(
                 f"{source}: redshift {c['redshift'][bad[0]]:.4g} means a distance of {implied[bad[0]]:.4g} Mpc, but "
                 f"luminosity_distance is {stated[bad[0]]:.4g} at index {bad[0]} ({len(bad)} in all). "
-                "Check the units, and remove the column that is wrong."
+                "Check the units, and remove the column that is wrong. A column z or Z counts as the redshift."
             )
 
 
@@ -134,9 +134,10 @@ def simulated_frame(table: Collection[str], frames: tuple[str, ...], source: str
     """Return the first of some suffixes that a simulation's masses have. Masses without one are in the source frame."""
     mass = mass_name(table)
     frame = next((frame for frame in frames if mass + frame in table), "")
-    if not frame and mass in table and "luminosity_distance" in table:
+    if not frame and (f"{mass}_detector" in table or (mass in table and "luminosity_distance" in table)):
+        detector = "_detector" if "_detector" in frames else "_source once they are divided by 1 + z"
         raise InputError(
-            f"{source}: beside a distance, {mass} could be in either frame. End the masses' names in "
-            f"{' or '.join(frames)}, as in {mass}_source."
+            f"{source}: {mass} may be in the detector frame, as Bilby's is beside a distance. If so, end the masses' "
+            f"names in {detector}. If they are in the source frame, end them in _source, as in {mass}_source."
         )
     return frame

@@ -77,6 +77,8 @@ def unreadable(path: Path, expected: str, otherwise: str) -> InputError:
         return InputError(f"{path}: {error.strerror}. Check its permissions.")
     except (OSError, EOFError, zlib.error):
         start = b""
+    if start.startswith(b"\x89HDF") and suffix(path) == ".nc" and expected != "an HDF5":  # NetCDF-4 is built on HDF5
+        start = b"CDF\x05"
     name, _, mend = next((row for row in _FORMATS if re.match(row[1], start, re.DOTALL)), (expected, b"", ""))
     return InputError(
         f"{path}: {otherwise if name == expected else f'this is {name} file, not {expected} file. {mend}'}"

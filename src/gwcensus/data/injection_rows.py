@@ -21,7 +21,7 @@ _FACTORS = (
     *(f"lnpdraw_spin{body}_{part}" for body in "12" for part in ("magnitude", "polar_angle")),
 )
 _SEMIANALYTIC = "semianalytic_observed_phase_maximized_snr_net"
-_TIMES = ("time_geocenter", "gps_time")
+_TIMES = ("time_geocenter", "gps_time", "geocent_time")
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,13 @@ class InjectionRows:
                 f"{source}: every row is found already, so a threshold cannot be applied. Remove it from [data]."
             )
 
+        if not self._least and "found" in present:
+            self._least = {"found": 0.5}
         # The O4 files start before their run does, so their rows are always held to it.
         self._kept_runs = options.runs or (tuple(runs.RUNS) if self._density == _FACTORS else None)
         self._time = next((name for name in _TIMES if name in present), None)
         if options.runs and self._time is None:
-            raise InputError(f"{source}: no column {_TIMES[0]!r}, so data.runs cannot be applied. Remove it.")
+            raise InputError(f"{source}: no column {_TIMES[0]!r}, so data.runs cannot be applied. Add the GPS times.")
         timing = [self._time] if self._kept_runs and self._time else []
         self.columns = [*self._parameters, *self._least, *["name"] * self._named_runs, *timing]
         require_columns(present, self.columns, source)

@@ -17,6 +17,7 @@ from gwcensus.data.formats import suffix, unpacked_suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5, text_of
 from gwcensus.data.posterior_options import PosteriorOptions, Recorded, plan_reduction
 from gwcensus.data.pycbc import is_pycbc, read_pycbc
+from gwcensus.data.runs import EVENT_NAME
 from gwcensus.data.samples import Binaries, Event
 from gwcensus.data.tables import hdf5_columns, read_table, read_text
 from gwcensus.runtime.errors import InputError, suggest
@@ -45,10 +46,7 @@ def read_posterior_file(path: Path, name: str, options: PosteriorOptions) -> lis
         table, recorded = _bilby_json(path)
         return [event_from_table(name, table, options, str(path), recorded)]
     if suffix(path) not in HDF5_SUFFIXES:
-        table = read_table(path)
-        if "event" not in table:
-            return [event_from_table(name, table, options, str(path))]
-        return [event_from_table(*part, options, str(path)) for part in _by_event(table, str(path)).items()]
+        return _events_of_table(name, path, options)
     with read_hdf5(path) as file:
         if reduced.is_reduced(file):
             reduced.require_cosmology(file, path, options.cosmology)
@@ -59,6 +57,8 @@ def read_posterior_file(path: Path, name: str, options: PosteriorOptions) -> lis
             return events
         analysis = _hdf5_analysis(file, path, name, options)
         own = standard_names(analysis.columns, str(path))
+    if "event" in own and analysis.recorded == Recorded():
+        return _events_of_table(name, path, options)
     source, label = f"{path}, event {name}", analysis.label
     reduction = plan_reduction(own, analysis.recorded, options, name, source)
 
@@ -69,6 +69,24 @@ def read_posterior_file(path: Path, name: str, options: PosteriorOptions) -> lis
 
     notes = reading_notes(own, reduction.columns, reduction.assumptions)
     return [Event(name, load, str(path), label, reduction.prior_description, notes)]
+
+
+def _events_of_table(name: str, path: Path, options: PosteriorOptions) -> list[Event]:
+    table = read_table(path)
+    parts = _by_event(table, str(path)) if "event" in table else {name: table}
+    return [event_from_table(*part, options, str(path)) for part in parts.items()]
+
+
+def _require_one_event(columns: Columns, source: str) -> None:
+    """Refuse a table in which some column names several events, since their samples would be taken for one's."""
+    for key, values in columns.items():
+        first = np.ravel(values)[:1]
+        looks_named = first.dtype.kind in "OSU" and EVENT_NAME.search(str(first))
+        if (key in ("event", "name") or looks_named) and (count := len(set(row_labels(values, key, source)))) > 1:
+            raise InputError(
+                f"{source}: its column {columns.spelling[key]!r} names {count} events. In a file, call that column "
+                "event; in Python, give one table for each event."
+            )
 
 
 def _by_event(table: Columns, source: str) -> dict[str, Columns]:
@@ -90,7 +108,7 @@ def event_from_table(
     name: str, table: Table, options: PosteriorOptions, file: str = "", recorded: Recorded | None = None
 ) -> Event:
     source = f"{file}, event {name}" if file else f"event {name}"
-    columns = standardised(table, source)
+    _require_one_event(columns := standardised(table, source), source)
     reduction = plan_reduction(columns, recorded or Recorded(), options, name, source)
     samples = reduction(columns, source)
     notes = reading_notes(columns.spelling, reduction.columns, reduction.assumptions)

@@ -172,6 +172,8 @@ def _channel(
         )
     require_columns(table, {"rate": ["weight"], "observer": ["redshift"]}.get(str(weights), []), source)
     names = source_columns(table.without("weight") if weights == "equal" else table, source)
+    if not isotropic and {"a_1", "a_2"} == table.keys() & set(names[2:]) - {"weight"}:
+        raise InputError(f"{source}: the spins have no tilts. Add cos_tilt_1 and cos_tilt_2, or use --isotropic-tilts.")
     if isotropic:
         names = [*names[:2], "a_1", "a_2", *["weight"] * ("weight" in names)]
     c = numeric_columns(table, [*names, *["redshift"] * ("redshift" in table)], source)
@@ -189,9 +191,9 @@ def _channel(
             raise InputError(
                 f"{source}: no merger has a redshift from {redshifts[0]:g} to {redshifts[1]:g}. Widen that range."
             )
-    copies = max(_TILT_DRAWS // max(len(c["mass_1"]), 1), 1) if isotropic else 1
+    copies = max(_TILT_DRAWS // max(len(c[names[0]]), 1), 1) if isotropic else 1
     c = {name: np.tile(values, copies) for name, values in c.items()}
-    c |= {f"cos_tilt_{body}": rng.uniform(-1, 1, len(c["mass_1"])) for body in "12" if isotropic}
+    c |= {f"cos_tilt_{body}": rng.uniform(-1, 1, len(c[names[0]])) for body in "12" if isotropic}
     sources, weight = read_sources(c, source)
     # Binaries without spin sit on the edge at chi_eff = 0, and belong equally to both sides of it.
     sides = np.where(np.cumsum(sources.chi_eff == 0) % 2, 1e-12, -1e-12)

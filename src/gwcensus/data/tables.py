@@ -27,7 +27,7 @@ _COMMENT = re.compile(r"(?<![^\s])#(?![A-Z/0]+[!?]|N/A).*")
 def read_text(path: Path) -> str:
     try:
         with (gzip.open if suffix(path) == ".gz" else open)(path, "rt", encoding="utf-8-sig") as stream:
-            return stream.read()
+            text = stream.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: cannot read the table ({error}). Check that it is whole.") from error
     except OSError as error:
@@ -36,6 +36,9 @@ def read_text(path: Path) -> str:
         ) from error
     except UnicodeDecodeError as error:
         raise unreadable(path, "a text", "not UTF-8 text. Save it as UTF-8.") from error
+    if "\0" in text[:1000]:
+        raise unreadable(path, "a text", "this is a binary file, or UTF-16 text. Save the table as UTF-8 text.")
+    return text
 
 
 def read_table(path: Path, headings: Collection[str] = STANDARD_NAMES) -> Columns:
@@ -127,11 +130,16 @@ def _unread_pandas(source: str, keys: list[str], reason: str) -> InputError:
 def pandas_columns(frame: h5py.Group) -> dict[str, Any]:
     """The numeric columns of a table that pandas stored. Its text columns are pickles, and are left unread."""
     columns: dict[str, Any] = {}
-    for key in (key for key in frame if re.fullmatch(r"block\d+_values", key) and frame[key].dtype.kind in "fiub"):
+    for key in (key for key in frame if re.fullmatch(r"block\d+_values", key)):
         names = frame.get(key.replace("values", "items"))
         if names is None or names.dtype.kind not in "Siu":
             raise _unread_pandas(frame.file.filename, [frame.name.lstrip("/")], "column names that are not plain text")
-        columns |= dict(zip(names[()].astype(str), frame[key][()].T, strict=True))
+        if frame[key].dtype.kind in "fiub":
+            columns |= dict(zip(names[()].astype(str), frame[key][()].T, strict=True))
+        elif "event" in map(standard_name, names[()].astype(str)):
+            raise _unread_pandas(
+                frame.file.filename, [frame.name.lstrip("/")], "event names that are stored as a pickle"
+            )
     return columns
 
 

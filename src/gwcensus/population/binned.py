@@ -15,7 +15,7 @@ from gwcensus.physics.cosmology import MAX_REDSHIFT
 from gwcensus.population.coverage import check_coverage
 from gwcensus.population.grid import MASS_AXES, SPIN_AXES, Grid
 from gwcensus.population.injection_sums import InjectionSums
-from gwcensus.population.plausibility import check_efficiency, doubts_about_events
+from gwcensus.population.plausibility import doubts_about_events, doubts_about_injections
 from gwcensus.population.selection import Selection, raw_selection
 from gwcensus.population.smooth_selection import smooth_selection
 from gwcensus.population.support import Support
@@ -87,7 +87,7 @@ def bin_catalogue(events: Sequence[Event], injections: Injections, grid: Grid, m
         raise InputError("no bin of [grid] is physically possible. Check it against model.min_secondary_mass.")
     sums = InjectionSums(injections, support, model)
     check_coverage(sums)
-    doubts = check_efficiency(sums)
+    doubts = doubts_about_injections(sums)
     weights, raw = bin_events(events, support, model), raw_selection(sums)
     doubts += doubts_about_events(weights, sums)
     selection = raw if model.selection == "raw" else smooth_selection(sums)

@@ -21,6 +21,7 @@ _LEVEL_DENSITY = 0.2  # the first span over the second is 0.11 at an even densit
 _TOLERATED_WIDTH, _TOLERATED_SHARE = 0.015, 0.025  # of a parameter's range; of a fixed distribution
 # Sensitivity never fades to nothing at these ends, so a smooth selection function may not be continued past them.
 _FIRM_ENDS = {"mass_1": (0, 1), "mass_2": (0,)}
+_REDSHIFTED = ("mass_1", "chirp_mass", "total_mass")
 _TYPICAL_RATIO = np.array([0.7])
 
 
@@ -28,11 +29,11 @@ def check_coverage(sums: InjectionSums) -> None:
     injections, support = sums.injections, sums.support
     reach, grid, values = _reach(support), support.grid, _values(sums)
 
-    def refuse(name: str, reason: str) -> InputError:
+    def refuse(name: str, reason: str, at_low_end: bool = False) -> InputError:
         return InputError(
             f"{injections.source}: the model reaches {name} = {reach[name][0]:.4g} to {reach[name][1]:.4g}, but "
             f"{reason}; found injections cover {name} = {values[name].min():.4g} to {values[name].max():.4g}. "
-            f"{_mend(name, support)}"
+            f"{_mend(name, support, at_low_end)}"
         )
 
     for limited, limit in injections.draw_limits.items():
@@ -53,7 +54,8 @@ def check_coverage(sums: InjectionSums) -> None:
             # If the file says that the draw went further, even a sharp horizon is the detector's.
             if name == "redshift" and gap[1] == reach[name][1] and "max_redshift" in injections.draw_limits:
                 continue
-            raise refuse(name, f"the injections stop short of that, with none from {gap[0]:.4g} to {gap[1]:.4g}")
+            reason = f"the injections stop short of that, with none from {gap[0]:.4g} to {gap[1]:.4g}"
+            raise refuse(name, reason, at_low_end=gap[0] == reach[name][0])
 
 
 def _values(sums: InjectionSums) -> dict[str, np.ndarray]:
@@ -61,16 +63,18 @@ def _values(sums: InjectionSums) -> dict[str, np.ndarray]:
     sample = sums.sample
     values = {name: getattr(sample, name) for name in (*MASS_AXES, "redshift")} | dict(sample.components)
     values |= {name: getattr(sample, name) for name in SPIN_AXES if not np.isnan(getattr(sample, name)[0])}
-    return values | {
-        "chirp_mass": chirp_mass(sample.mass_1, sample.mass_ratio),
-        "total_mass": sample.mass_1 + sample.mass_2,
-    }
+    values |= {"chirp_mass": chirp_mass(sample.mass_1, sample.mass_ratio), "total_mass": sample.mass_1 + sample.mass_2}
+    return values | {f"detector-frame {name}": values[name] * (1 + sample.redshift) for name in _REDSHIFTED}
 
 
 def _reach(support: Support) -> dict[str, Range]:
     """Return the range of each parameter over the allowed region."""
     reach, redshifts = support.extent() or {}, support.edges("redshift")
     reach["total_mass"] = reach["mass_1"][0] + reach["mass_2"][0], reach["mass_1"][1] + reach["mass_2"][1]
+    stretch = 1 + redshifts[[0, -1]]
+    reach |= {
+        f"detector-frame {name}": (reach[name][0] * stretch[0], reach[name][1] * stretch[1]) for name in _REDSHIFTED
+    }
     components = {f"{name}_{body}": (low, 1.0) for name, low in (("a", 0.0), ("cos_tilt", -1.0)) for body in "12"}
     return reach | components | {"redshift": (redshifts[0], redshifts[-1])}
 
@@ -105,6 +109,11 @@ def _stops_abruptly(beside: np.ndarray, width: float, may_fade: bool = True) -> 
     return width > _GAP_OVER_SPAN * near + 1e-6 and not (may_fade and near > _LEVEL_DENSITY * far)
 
 
+def has_sharp_top(values: np.ndarray) -> bool:
+    """Whether the highest values stop abruptly, as they do at a limit of the draw."""
+    return _stops_abruptly(np.sort(np.log(values))[::-1], np.inf)
+
+
 def _reference_share(name: str, gap: Range, axes: tuple[str, ...]) -> float | None:
     """Return the share of a parameter's fixed distribution that lies in a gap, or None if it has no such one."""
     if name in SPIN_AXES:
@@ -118,15 +127,19 @@ def _reference_share(name: str, gap: Range, axes: tuple[str, ...]) -> float | No
     return None
 
 
-def _mend(name: str, support: Support) -> str:
+def _mend(name: str, support: Support, at_low_end: bool) -> str:
     axes = support.grid.axes
-    if name == "redshift":
+    if name.startswith("detector-frame"):
+        action = (
+            "Check that their masses are in the source frame. If they are, narrow grid.mass_1 or model.max_redshift"
+        )
+    elif name == "redshift" and not at_low_end:
         action = "Lower model.max_redshift" + (" or narrow grid.redshift" if name in axes else "")
     elif name == "mass_2":
         action = "Raise model.min_secondary_mass, or narrow [grid]"
     elif name in ("chirp_mass", "total_mass"):
         action = "Narrow grid.mass_1"
-    elif name in (*MASS_AXES, *SPIN_AXES):
+    elif name in (*MASS_AXES, *SPIN_AXES, "redshift"):
         action = f"Narrow grid.{name}" if name in axes else f"Make {name} an axis that keeps to that range"
     else:
         return "Spins are taken to fill their whole range, so use injections that cover it."

@@ -13,6 +13,7 @@ from scipy.special import pdtr, pdtrc
 from gwcensus.data.releases.lists import is_population_event
 from gwcensus.physics.cosmology import named_cosmology
 from gwcensus.physics.masses import REFERENCE_MASS_RANGE, ReferenceMasses
+from gwcensus.population.coverage import has_sharp_top
 from gwcensus.population.grid import SPIN_AXES, Grid
 from gwcensus.population.injection_sums import InjectionSums
 from gwcensus.population.weights import EventWeights
@@ -24,7 +25,8 @@ _FRAME_CONTRAST = 3
 _MASS_WINDOW, _LEAST_NEIGHBOURS = 1.5, 100
 # The LVK's GWTC-3 Power Law + Peak fit (arXiv:2111.03634), at z = 0.
 _PUBLISHED_RATE, _PUBLISHED_KAPPA = 17.0, 2.9
-_MODEL_MARGIN, _WIDE_MARGIN, _LEAST_P_VALUE = 1.5, 3, 1e-3
+_MODEL_MARGIN, _WIDE_MARGIN, _LEAST_P_VALUE = 1.7, 4, 1e-3
+_OUTSIDE_BELOW, _MOST_OUTSIDE = 0.1, 0.1  # an event's share of samples inside; the share of such events
 _LONGEST_YEARS, _DAYS_MARGIN = 30, 30
 
 
@@ -46,7 +48,24 @@ def efficiencies(sums: InjectionSums) -> list[tuple[np.ndarray, np.ndarray]]:
     return found
 
 
-def check_efficiency(sums: InjectionSums) -> list[str]:
+def doubts_about_injections(sums: InjectionSums) -> list[str]:
+    """Refuse injections that cannot be right, and return the doubts about those that may not be."""
+    doubts, sample = _check_efficiency(sums), sums.sample
+    if sums.injections.total_generated < 1.001 * sums.rows:
+        doubts.append(
+            "Every injection that was drawn counts as found. If the table holds the missed ones too, remove them or "
+            "add a column found. Otherwise give the number drawn as total_generated."
+        )
+    # A draw has its limit in the source frame, so only there do the masses stop abruptly.
+    if has_sharp_top(sample.mass_1 / (1 + sample.redshift)) and not has_sharp_top(sample.mass_1):
+        doubts.append(
+            "The injections' masses end sharply only once they are divided by 1 + z, so they are probably in the "
+            "detector frame. Give source-frame masses, with a density in those."
+        )
+    return doubts
+
+
+def _check_efficiency(sums: InjectionSums) -> list[str]:
     """Refuse injections of which more than all were found. Doubt them if even the nearest were seldom found."""
     injections, measured = sums.injections, efficiencies(sums)
     if too_high := [share.max() for share, error in measured if (share - 5 * error).max() > _MOST_EFFICIENCY]:
@@ -74,7 +93,7 @@ def check_efficiency(sums: InjectionSums) -> list[str]:
 
 def doubts_about_events(events: EventWeights, sums: InjectionSums) -> list[str]:
     """Refuse events that cannot belong with the injections, and return the doubts about those that may not."""
-    return [*_unseen_events(events, sums), *_wrong_frame(events), *_unpublished_rate(events, sums)]
+    return [*_unseen_events(events, sums), *_wrong_frame(events), *_outside(events), *_unpublished_rate(events, sums)]
 
 
 def _some(names: Sequence[str], chosen: np.ndarray) -> str:
@@ -83,14 +102,14 @@ def _some(names: Sequence[str], chosen: np.ndarray) -> str:
 
 
 def _unseen_events(events: EventWeights, sums: InjectionSums) -> list[str]:
-    sample = sums.sample[np.argsort(sums.sample.mass_1)]
+    sample, highest_redshift = sums.sample[np.argsort(sums.sample.mass_1)], sums.support.edges("redshift")[-1]
 
     def is_unseen(mass_1: float, nearest: float, furthest: float) -> bool:
         alike = sample.redshift[slice(*np.searchsorted(sample.mass_1, [mass_1 / _MASS_WINDOW, mass_1 * _MASS_WINDOW]))]
         if len(alike) < _LEAST_NEIGHBOURS:
             return False
         # One source in millions is thirty times nearer than the nearest hundredth.
-        return furthest < np.quantile(alike, 0.01) / 30 or nearest > 1.2 * alike.max()
+        return furthest < np.quantile(alike, 0.01) / 30 or 1.2 * alike.max() < min(nearest, highest_redshift)
 
     unseen = np.array([is_unseen(sketch.mass_1, *sketch.redshifts) for sketch in events.sketches])
     if not unseen.any():
@@ -120,6 +139,17 @@ def _wrong_frame(events: EventWeights) -> list[str]:
     ]
 
 
+def _outside(events: EventWeights) -> list[str]:
+    """Every event counts as a detection inside the model, however few of its samples lie there."""
+    outside = events.inside < _OUTSIDE_BELOW
+    if outside.sum() <= max(_MOST_OUTSIDE * len(outside), 2):
+        return []
+    return [
+        f"{_some(events.names, outside)} lie almost wholly outside the grid or the model's limits, but each counts as "
+        "a detection inside, so the rate will be too high. Widen the model, and select a range afterwards with --where."
+    ]
+
+
 def published_detections(sums: InjectionSums) -> tuple[float, float]:
     """Return the detections that the published population gives within the model's masses and redshifts, and in all."""
     injections, support, sample = sums.injections, sums.support, sums.sample
@@ -141,8 +171,8 @@ def _unpublished_rate(events: EventWeights, sums: InjectionSums) -> list[str]:
     expected, overall = published_detections(sums)
     # The published model is firm in its bulk, and less so in a corner of it. A mock may have any rate.
     margin = _DAYS_MARGIN if not real else _MODEL_MARGIN if 2 * expected > overall else _WIDE_MARGIN
-    too_few = pdtr(count, expected / margin) < _LEAST_P_VALUE
-    too_many = real and expected > 1e-3 * overall and pdtrc(count - 1, expected * margin) < _LEAST_P_VALUE
+    too_few = count * margin < expected and pdtr(count, expected) < _LEAST_P_VALUE
+    too_many = real and 1e-3 * overall < expected < count / margin and pdtrc(count - 1, expected) < _LEAST_P_VALUE
     if too_few and years > _LONGEST_YEARS:
         cause = f"analysis_time is {years:g}, which seems to be in days or a smaller unit. Give it in years"
     elif too_few:

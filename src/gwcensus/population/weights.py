@@ -92,6 +92,22 @@ class EventWeights:
         return np.nan_to_num(1 / self.samples)
 
 
+def _outside_error(event: Event, events: Sequence[Event], support: Support) -> InputError:
+    """Name every event that has no sample inside the support, so that one change can mend them all."""
+    samples = event.load()
+    medians = (f"{name} {np.median(getattr(samples, name)):.3g}" for name in ("mass_1", "mass_2", "redshift"))
+    others = [other.name for other in events if other is not event and not support.contains(other.load()).any()]
+    text = f"{event.source}: no sample lies inside the grid and the model's limits (medians: {', '.join(medians)}). "
+    if others:
+        text += f"Nor does any of {', '.join(others)}. "
+    if "mass_1" not in support.grid.axes:
+        text += "The fixed masses run from 5 to 100 solar masses; make mass_1 an axis to go further. "
+    return InputError(
+        f"{text}Check the masses' frame and the distance's units. Widen [grid], min_secondary_mass or max_redshift, "
+        "or name the event in data.exclude."
+    )
+
+
 def bin_events(events: Sequence[Event], support: Support, model: ModelConfig) -> EventWeights:
     grid, allowed = support.grid, support.volume.ravel() > 0
 
@@ -102,15 +118,7 @@ def bin_events(events: Sequence[Event], support: Support, model: ModelConfig) ->
         weights, index = flat_weights(samples, support, model, event.source), bin_index(samples, grid)
         weights *= allowed[index]
         if not weights.sum() > 0:
-            medians = (f"{a} {np.median(getattr(every, a)):.3g}" for a in ("mass_1", "mass_2", "redshift"))
-            raise InputError(
-                f"{event.source}: no sample lies inside the grid and the model's limits "
-                f"(medians: {', '.join(medians)}). "
-                + "The fixed masses start at 5 solar masses; make mass_1 an axis to go lower. "
-                * ("mass_1" not in grid.axes)
-                + "Check the masses' frame and the distance's units. Widen [grid], min_secondary_mass or max_redshift, "
-                "or name the event in data.exclude."
-            )
+            raise _outside_error(event, events, support)
         weights /= (total := weights.sum())
         bins, place = np.unique(index, return_inverse=True)
         return (

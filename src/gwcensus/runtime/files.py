@@ -59,6 +59,13 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Delete what `atomic_file` left in a folder or its subfolders when a process was killed. Hold its lock first."""
+    name = f".{'[0-9a-f]' * 32}.partial"
+    for path in (*folder.glob(name), *folder.glob(f"*/{name}")):
+        path.unlink()
+
+
 def require_file(path: Path) -> None:
     if not user_path(path).is_file():
         raise InputError(f"{path}: no such file. Check the path; in a configuration it is relative to that file.")

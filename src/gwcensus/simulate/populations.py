@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwcensus.data.columns import Table, reading_notes, require_columns, standardised
+from gwcensus.data.columns import Table, reading_notes, standardised
 from gwcensus.data.coordinates import as_simulated
 from gwcensus.data.synthesis import Sources, read_sources, source_columns
 from gwcensus.data.tables import read_table
@@ -83,9 +83,11 @@ def from_samples(table: Table, source: str, notes: list[str] | None = None) -> P
         used = source_columns(columns, source)
         assumed = [f"{used[0]} is in the source frame"] * (not used[0].endswith("_source"))
         notes += [f"{Path(source).name}: {note}" for note in reading_notes(columns.spelling, used, assumed)]
-    require_columns(
-        [name for name, values in sources._asdict().items() if not np.isnan(values[0])], Sources._fields, source
-    )
+    if missing := [name for name in ("chi_eff", "chi_p") if np.isnan(getattr(sources, name)[0])]:
+        raise InputError(
+            f"{source}: no column {missing[0]!r}. A mock needs both chi_eff and chi_p, or else a_1, a_2, cos_tilt_1 "
+            "and cos_tilt_2."
+        )
     outside = np.flatnonzero(~possible(sources))
     if len(outside):
         raise InputError(

@@ -78,19 +78,19 @@ class Analysis:
         """The injections cannot know of events that were left out, so the rate falls by their share."""
         kept, readers = len(self.problem.catalogue.events.names), self.sources.dropped if self.sources else []
         most = max(kept * _MOST_DROPPED / (1 - _MOST_DROPPED), 2)
-        if len(readers) <= most or (dropped := sum(map_threads(self._share_inside, readers))) <= most:
+        if len(readers) <= most or (dropped := sum(map_threads(self._is_inside, readers))) <= most:
             return []
         return [
-            f"{dropped:.0f} events inside the grid are left out, and {kept} are kept, but the injections stand for "
+            f"{dropped} events inside the grid are left out, and {kept} are kept, but the injections stand for "
             f"them all. So the rate will be {dropped / (dropped + kept):.0%} too low. Keep those events, or cut the "
             "injections alike with data.runs, a threshold or the grid."
         ]
 
-    def _share_inside(self, read: Callable[[], list[Event]]) -> float:
+    def _is_inside(self, read: Callable[[], list[Event]]) -> bool:
         try:
-            return sum(self.problem.catalogue.support.contains(event.load()).mean() for event in read())
+            return any(self.problem.catalogue.support.contains(event.load()).mean() > 0.5 for event in read())
         except InputError:  # perhaps that is why it was left out
-            return 1
+            return True
 
     def checksums(self) -> dict[str, str]:
         """The SHA-256 of each input file."""

@@ -13,7 +13,7 @@ from gwcensus.data.releases import cache
 from gwcensus.data.releases.lists import ReleaseFile, check_release
 from gwcensus.data.releases.zenodo import ZENODO, RemoteFile, Zenodo, connect, md5_of
 from gwcensus.runtime.errors import InputError
-from gwcensus.runtime.files import locked, user_path
+from gwcensus.runtime.files import locked, remove_partial_files, user_path
 from gwcensus.runtime.signals import interruptible
 from gwcensus.workflows.download_tracers import download_tracer
 from gwcensus.workflows.fetching import fetched
@@ -40,6 +40,7 @@ def download(
         interruptible(),
         locked(folder / ".download.lock", f"{folder}: another download is running there. Wait for it."),
     ):
+        remove_partial_files(folder)
         if release in DOWNLOADS:
             download_tracer(release, None if source is None else user_path(source), mirror, dry_run, console)
             return folder
