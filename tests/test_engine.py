@@ -21,7 +21,7 @@ import gwcensus
 from gwcensus.runtime.batch import batch_cluster
 from gwcensus.runtime.cluster import task_pool
 from gwcensus.runtime.errors import GwcensusError
-from gwcensus.runtime.output.folder import AnalysisFolder
+from gwcensus.runtime.output.analysis_folder import AnalysisFolder
 from gwcensus.studies.engine import run_tasks
 
 

@@ -18,10 +18,11 @@ import gwcensus
 from gwcensus.population.checkpoint import Checkpoint
 from gwcensus.population.sampler import _nearest_distinct
 from gwcensus.runtime.output import folder as output
+from gwcensus.runtime.output.analysis_folder import AnalysisFolder
 from gwcensus.workflows import fit as fit_workflow
 from gwcensus.workflows.variants import variants_of
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = [pytest.mark.usefixtures("no_report"), pytest.mark.filterwarnings("ignore:Files of the earlier result")]
 
 
 def settings(**sampler):
@@ -101,6 +102,15 @@ def test_an_overwrite_removes_what_was_derived_and_nothing_of_the_users(here):
     assert left == {f"run/{name}" for name in ("chains.npz", "config.toml", "inputs.h5", "result.nc", "summary.json")}
 
 
+def test_exports_do_not_outlive_a_result_that_the_user_deleted(here):
+    gwcensus.export("run")
+    for path in here.glob("run/*.*"):
+        if path.is_file():
+            path.unlink()
+    quick_fit(settings(seed=1), "run")
+    assert not Path("run/export").exists() and list(here.glob("run/superseded/*/export/events.csv"))
+
+
 def test_the_old_result_stays_whole_until_the_new_one_is(here, monkeypatch):
     gwcensus.export("run")
     before = contents(here / "run")
@@ -114,7 +124,7 @@ def test_the_old_result_stays_whole_until_the_new_one_is(here, monkeypatch):
 
 @pytest.mark.parametrize("moves", [0, 2, 4])
 def test_a_stop_while_the_files_are_moved_is_mended_by_the_same_command(here, monkeypatch, moves):
-    move, published = output._move, []
+    move, published = output.move_file, []
 
     def move_or_stop(source, target):
         if target.parent.name != "checkpoint" and len(published) == moves:
@@ -123,7 +133,7 @@ def test_a_stop_while_the_files_are_moved_is_mended_by_the_same_command(here, mo
         move(source, target)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(output, "_move", move_or_stop)
+        patch.setattr(output, "move_file", move_or_stop)
         quick_fit(settings(seed=1), "run", overwrite=True)
     result = quick_fit(settings(seed=1), "run", overwrite=True)
     assert result.summary["timing"]["resumed_from_step"] > 0 and result.stored_inputs()
@@ -133,7 +143,7 @@ def test_a_stop_while_the_files_are_moved_is_mended_by_the_same_command(here, mo
 def test_an_input_is_never_removed_or_replaced(here):
     assert invoke("hosts", "localize", "--events", 5, "--out", "sky").exit_code == 0
     table = Path("sky/localizations.csv").read_bytes()
-    own = output.AnalysisFolder("sky", "hosts fit", "new", [here / "sky/localizations.csv"])
+    own = AnalysisFolder("sky", "hosts fit", "new", [here / "sky/localizations.csv"])
     with own.claimed(["summary.json"], overwrite=True):
         (own.staging / "summary.json").write_text("{}")
         own.finish()
@@ -174,6 +184,9 @@ def test_a_larger_target_goes_on_from_the_draws(here):
     before = contents(here / "run")
     assert quick_fit(settings(target_ess=500), "run").attributes == longer.attributes
     assert contents(here / "run") == before
+    # The edited configuration is the fit's now, but it is still never lost.
+    quick_fit(settings(seed=1), "run", overwrite=True)
+    assert [path.read_text()[-9:] for path in Path("run/superseded").glob("*/config.toml")] == ["# edited\n"]
 
 
 def test_raising_the_budget_mends_a_fit_that_ran_out_even_if_it_is_interrupted(here, monkeypatch):

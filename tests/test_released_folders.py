@@ -16,7 +16,7 @@ from gwcensus.data.releases import cache
 from gwcensus.runtime.errors import OutdatedModelWarning
 from gwcensus.runtime.output.record import Record
 
-pytestmark = pytest.mark.filterwarnings("ignore::gwcensus.runtime.errors.OutdatedModelWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::gwcensus.runtime.errors.OutdatedModelWarning", "ignore:Files of the")
 
 
 @pytest.fixture(autouse=True)
@@ -100,11 +100,15 @@ def test_studies_open_and_do_only_what_is_missing(old):
 
 @pytest.mark.usefixtures("no_report")
 def test_exports_are_renewed_and_an_overwrite_clears_all_that_was_derived(old):
-    assert invoke("export", "masses").exit_code == 0
+    with (old / "masses/export/events.csv").open("a") as table:
+        table.write("my edit")
+    with pytest.warns(UserWarning, match="were moved to"):
+        gwcensus.export("masses")
+    assert next(old.glob("masses/export/superseded/*/events.csv")).read_text().endswith("my edit")
     assert "kappa" in (old / "masses/export/hyperparameters.csv").read_text()
     shutil.copy("masses.toml", "masses/figures/thesis.pdf")
     quick_fit("masses.toml", "masses", seed=3, overwrite=True)
-    assert set(contents(old / "masses")) == {
+    assert {name for name in contents(old / "masses") if "superseded" not in name} == {
         *("chains.npz", "config.toml", "inputs.h5", "result.nc", "summary.json"),
         "figures/thesis.pdf",
     }

@@ -12,7 +12,7 @@ from helpers import COMMAND, invoke
 
 import gwcensus
 from gwcensus.population import checkpoint
-from gwcensus.runtime.output.folder import AnalysisFolder
+from gwcensus.runtime.output.analysis_folder import AnalysisFolder
 from gwcensus.workflows import fit as workflow
 
 

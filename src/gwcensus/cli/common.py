@@ -23,7 +23,7 @@ ConfigArgument = Annotated[
     str | None, typer.Argument(help="A TOML file or a preset's name. Default: the bundled GWTC-3 example.")
 ]
 OutOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="The output folder.")]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace what the folder holds.")]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace another analysis that the folder holds.")]
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A running Dask scheduler. Default: a local cluster.")
 ]

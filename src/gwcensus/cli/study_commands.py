@@ -53,7 +53,7 @@ def significance(
     where: WhereOption = None,
     versus: Annotated[list[str] | None, typer.Option(metavar="RANGE|NAME", help="The other side of js.")] = None,
     null: Annotated[
-        str | None, typer.Option(help="product, symmetric or isotropic. Default: by the statistic.")
+        str | None, typer.Option(help="product, symmetric, isotropic or interpolated. Default: by the statistic.")
     ] = None,
     scan: Annotated[bool, typer.Option("--scan", help="Correct for a range that was chosen after looking.")] = False,
     mocks: Annotated[int, typer.Option("--mocks", "--nulls", help="Null catalogues.")] = 99,

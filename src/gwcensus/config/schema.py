@@ -21,7 +21,7 @@ from pydantic import (
     model_validator,
 )
 
-from gwcensus.data.columns import standard_name
+from gwcensus.data.column_names import standard_name
 from gwcensus.data.priors import DistancePrior, MassPrior, SpinPrior
 from gwcensus.data.runs import RUNS
 from gwcensus.runtime.files import user_path

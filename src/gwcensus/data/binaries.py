@@ -4,16 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gwcensus.data.columns import (
-    METALLICITY,
-    Columns,
-    Table,
-    checked_columns,
-    numeric_columns,
-    reading_notes,
-    require_columns,
-    standardised,
-)
+from gwcensus.data.column_names import METALLICITY, Columns, Table, reading_notes, standardised
+from gwcensus.data.columns import checked_columns, numeric_columns, require_columns
 from gwcensus.data.coordinates import (
     as_simulated,
     heavier_first,

@@ -8,15 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcensus.data.columns import (
-    METALLICITY,
-    STANDARD_NAMES,
-    Table,
-    checked_columns,
-    numeric_columns,
-    reading_notes,
-    standardised,
-)
+from gwcensus.data.column_names import METALLICITY, STANDARD_NAMES, Table, reading_notes, standardised
+from gwcensus.data.columns import checked_columns, numeric_columns
 from gwcensus.data.fits import FITS_SUFFIXES, fits_table
 from gwcensus.data.formats import suffix, unpacked_suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5, write_hdf5

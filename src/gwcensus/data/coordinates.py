@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gwcensus.data.columns import METALLICITY, Columns, Table, checked_columns
+from gwcensus.data.column_names import METALLICITY, Columns, Table
+from gwcensus.data.columns import checked_columns
 from gwcensus.physics.cosmology import Cosmology
 from gwcensus.physics.masses import chirp_mass, ratio_of_symmetric
 from gwcensus.physics.spins import effective_spins

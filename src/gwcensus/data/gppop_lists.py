@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gwcensus.data.columns import standard_name
+from gwcensus.data.column_names import standard_name
 from gwcensus.data.tables import read_text
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import user_path

@@ -9,7 +9,8 @@ import h5py
 import numpy as np
 
 from gwcensus.data import reduced
-from gwcensus.data.columns import Table, numeric_columns, reading_notes, standard_names, standardised
+from gwcensus.data.column_names import Table, reading_notes, standard_names, standardised
+from gwcensus.data.columns import numeric_columns
 from gwcensus.data.formats import suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, append_rows, read_hdf5
 from gwcensus.data.injection_rows import InjectionOptions, InjectionRows

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gwcensus.data import coordinates, reduction, runs
-from gwcensus.data.columns import Table, checked_columns, numeric_columns, require_columns, standard_name
+from gwcensus.data.column_names import Table, standard_name
+from gwcensus.data.columns import checked_columns, numeric_columns, require_columns
 from gwcensus.data.samples import Binaries
 from gwcensus.physics.spins import effective_spins
 from gwcensus.runtime.errors import InputError
@@ -78,9 +79,7 @@ class InjectionRows:
         if not self._least and self._density != ("prior",):
             raise InputError(f"{source}: no false-alarm rate or semianalytic SNR says which rows were found. Add one.")
         if not self._least and (options.far_threshold, options.snr_threshold) != (1, 10):
-            raise InputError(
-                f"{source}: every row is found already, so a threshold cannot be applied. Remove it from [data]."
-            )
+            raise InputError(f"{source}: every row is found already, so a threshold cannot be applied. Do not set one.")
 
         if not self._least and "found" in present:
             self._least = {"found": 0.5}

@@ -7,15 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gwcensus.data.columns import (
-    Table,
-    checked_columns,
-    numeric_columns,
-    reading_notes,
-    row_labels,
-    standard_name,
-    standardised,
-)
+from gwcensus.data.column_names import Table, reading_notes, standard_name, standardised
+from gwcensus.data.columns import checked_columns, numeric_columns, row_labels
 from gwcensus.data.releases.lists import full_name
 from gwcensus.data.tables import read_table
 from gwcensus.physics.sphere import local_frame

@@ -12,7 +12,8 @@ import h5py
 import numpy as np
 
 from gwcensus.data import reduced, stacked
-from gwcensus.data.columns import Columns, Table, reading_notes, row_labels, standard_names, standardised
+from gwcensus.data.column_names import Columns, Table, reading_notes, standard_names, standardised
+from gwcensus.data.columns import row_labels
 from gwcensus.data.formats import suffix, unpacked_suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5, text_of
 from gwcensus.data.posterior_options import PosteriorOptions, Recorded, plan_reduction

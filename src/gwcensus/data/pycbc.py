@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from gwcensus.data.columns import standardised
+from gwcensus.data.column_names import standardised
 from gwcensus.data.coordinates import heavier_first
 from gwcensus.data.posterior_options import Recorded
 from gwcensus.data.priors import MassPrior

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwcensus.data.columns import Table, checked_columns, require_columns, standardised
+from gwcensus.data.column_names import Table, standardised
+from gwcensus.data.columns import checked_columns, require_columns
 from gwcensus.data.coordinates import (
     ALIGNED_SPINS,
     has_components,

@@ -6,14 +6,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from gwcensus.data.columns import (
-    checked_columns,
-    numeric_columns,
-    reading_notes,
-    require_columns,
-    row_labels,
-    standard_names,
-)
+from gwcensus.data.column_names import reading_notes, standard_names
+from gwcensus.data.columns import checked_columns, numeric_columns, require_columns, row_labels
 from gwcensus.data.coordinates import mass_name
 from gwcensus.data.hdf5 import read_hdf5
 from gwcensus.data.posterior_options import PosteriorOptions, Recorded, plan_reduction

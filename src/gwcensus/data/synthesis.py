@@ -10,18 +10,8 @@ import h5py
 import numpy as np
 
 from gwcensus.data import coordinates, tables
-from gwcensus.data.columns import (
-    METALLICITY,
-    Columns,
-    Table,
-    checked_columns,
-    numeric_columns,
-    reading_notes,
-    require_columns,
-    row_labels,
-    standard_name,
-    standardised,
-)
+from gwcensus.data.column_names import METALLICITY, Columns, Table, reading_notes, standard_name, standardised
+from gwcensus.data.columns import checked_columns, numeric_columns, require_columns, row_labels
 from gwcensus.data.formats import suffix
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5
 from gwcensus.physics.cosmology import named_cosmology

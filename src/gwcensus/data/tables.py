@@ -11,7 +11,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from gwcensus.data.columns import STANDARD_NAMES, Columns, standard_name, standard_names, standardised
+from gwcensus.data.column_names import STANDARD_NAMES, Columns, standard_name, standard_names, standardised
 from gwcensus.data.formats import NETCDF_MEND, suffix, unreadable
 from gwcensus.data.hdf5 import HDF5_SUFFIXES, read_hdf5
 from gwcensus.runtime.errors import InputError

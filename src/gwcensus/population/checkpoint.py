@@ -10,7 +10,7 @@ import numpy as np
 from gwcensus.population.segments import SEGMENT_DRAWS, ChainState, Draws, Point, Sampling, Stage
 from gwcensus.population.surrogate import Surrogate
 from gwcensus.runtime.errors import InputError
-from gwcensus.runtime.output.folder import AnalysisFolder
+from gwcensus.runtime.output.analysis_folder import AnalysisFolder
 
 CHECKPOINT_FOLDER = "checkpoint"
 _STAGE_FILE = "stage.npz"

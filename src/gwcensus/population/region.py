@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from gwcensus.data.columns import standard_name
+from gwcensus.data.column_names import standard_name
 from gwcensus.physics.masses import MASS_PARAMETERS
 from gwcensus.population.grid import MASS_AXES, Grid
 from gwcensus.population.mass_cells import Lines

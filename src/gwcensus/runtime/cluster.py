@@ -34,6 +34,7 @@ class Failure(NamedTuple):
     """A task that raised, or that killed its workers."""
 
     message: str
+    bad_input: bool = False
 
 
 class _Shared(distributed.WorkerPlugin):
@@ -58,7 +59,7 @@ def _run(plugin: str, task: object) -> Any:
             return shared.value(task)
     except Exception as error:
         text = str(error) if isinstance(error, GwcensusError) else traceback.format_exception_only(error)[-1].strip()
-        return Failure(text)
+        return Failure(text, isinstance(error, InputError))
 
 
 class _Workforce(Protocol):

@@ -28,6 +28,10 @@ class OutdatedModelWarning(UserWarning):
     """A result rests on an assumption that is no longer the default, because it misleads."""
 
 
+class OutputWarning(UserWarning):
+    """A command moved some files aside, or left one as it was, so that nothing would be lost."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C or SIGTERM stopped a job, which can be resumed."""
 

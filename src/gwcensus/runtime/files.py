@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import shutil
 import stat
 import uuid
 from collections.abc import Iterable, Iterator
@@ -92,6 +93,11 @@ def locked(path: Path, if_taken: str | None = None) -> Iterator[None]:
             raise InputError(str(if_taken)) from None
     with lock:
         yield
+
+
+def move_file(source: Path, target: Path) -> None:
+    with writing_to(target):
+        shutil.move(source, make_folder(target.parent) / target.name)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

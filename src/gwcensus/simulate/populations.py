@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwcensus.data.columns import Table, reading_notes, standardised
+from gwcensus.data.column_names import Table, reading_notes, standardised
 from gwcensus.data.coordinates import as_simulated
 from gwcensus.data.synthesis import Sources, read_sources, source_columns
 from gwcensus.data.tables import read_table

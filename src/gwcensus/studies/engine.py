@@ -10,8 +10,8 @@ import numpy as np
 import xarray as xr
 
 from gwcensus.runtime.cluster import Failure, TaskPool
-from gwcensus.runtime.errors import GwcensusError
-from gwcensus.runtime.output.folder import AnalysisFolder
+from gwcensus.runtime.errors import GwcensusError, InputError
+from gwcensus.runtime.output.analysis_folder import AnalysisFolder
 
 Outcome = dict[str, np.ndarray]
 Watch = Callable[[int, int], None]
@@ -67,12 +67,14 @@ def run_tasks(
     watch(done := len(tasks) - len(missing), len(tasks))
     for name, outcome in pool.map(function, ((name, prepare(tasks[name])) for name in missing)) if missing else ():
         if isinstance(outcome, Failure):
-            failed[name] = outcome.message
+            failed[name] = outcome
         else:
             np.savez(content := io.BytesIO(), **outcome)
             folder.save_work(_task_file(name), content.getvalue())
             found[name] = {key: np.asarray(values) for key, values in outcome.items()}
         watch(done := done + 1, len(tasks))
     if len(failed) == len(tasks):
-        raise GwcensusError(f"every task failed. The first said: {next(iter(failed.values()))}")
-    return Outcomes({name: own for name, own in found.items() if own is not None}, dict(sorted(failed.items())))
+        first = next(iter(failed.values()))
+        raise (InputError if first.bad_input else GwcensusError)(f"every task failed. The first said: {first.message}")
+    messages = {name: failed[name].message for name in sorted(failed)}
+    return Outcomes({name: own for name, own in found.items() if own is not None}, messages)

@@ -19,7 +19,7 @@ from gwcensus.report import overlays
 from gwcensus.report.images import save_figure
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import user_path, write_text
-from gwcensus.runtime.output.folder import ViewFolder
+from gwcensus.runtime.output.view_folder import ViewFolder
 from gwcensus.workflows.views import mark_as_derived, view_folder
 
 Fit = Result | str | Path

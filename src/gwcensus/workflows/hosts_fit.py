@@ -8,7 +8,7 @@ import numpy as np
 from gwcensus.config.files import files_named, load_as
 from gwcensus.config.hosts import MAX_EVENTS, HostsConfig
 from gwcensus.data.catalogs import Catalog
-from gwcensus.data.columns import Table
+from gwcensus.data.column_names import Table
 from gwcensus.data.healpix_maps import HealpixMap
 from gwcensus.data.localizations import area_90, read_localizations, read_membership
 from gwcensus.data.skymaps import read_skymaps

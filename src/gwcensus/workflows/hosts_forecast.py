@@ -8,7 +8,7 @@ import pandas as pd
 
 from gwcensus.config.files import files_named, load_as
 from gwcensus.config.hosts import DEFAULT_FORECAST, HostsConfig
-from gwcensus.data.columns import standardised
+from gwcensus.data.column_names import standardised
 from gwcensus.data.localizations import Ellipses
 from gwcensus.hosts.distances import SHELLS, shell_of
 from gwcensus.hosts.footprints import ellipse_footprints, paint

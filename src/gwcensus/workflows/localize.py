@@ -11,7 +11,7 @@ import pandas as pd
 from gwcensus.config.files import files_named, load_as
 from gwcensus.config.hosts import MAX_EVENTS, HostsConfig, NetworkConfig
 from gwcensus.data.binaries import complete_binaries
-from gwcensus.data.columns import Table, standardised
+from gwcensus.data.column_names import Table, standardised
 from gwcensus.data.exports import csv_text
 from gwcensus.data.localizations import Ellipses
 from gwcensus.data.tables import read_table

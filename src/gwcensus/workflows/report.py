@@ -1,5 +1,6 @@
 """Write a finished fit's page and figures."""
 
+import warnings
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
@@ -15,8 +16,9 @@ from gwcensus.report.gallery import gallery
 from gwcensus.report.html import render_page, with_sections
 from gwcensus.report.images import RENDERER, save_images
 from gwcensus.report.page import page_content
+from gwcensus.runtime.errors import OutputWarning
 from gwcensus.runtime.files import make_folder, user_path, write_text
-from gwcensus.runtime.output.folder import ViewFolder
+from gwcensus.runtime.output.view_folder import ViewFolder
 from gwcensus.runtime.workers import Workers
 from gwcensus.workflows.views import view_folder
 
@@ -83,6 +85,9 @@ def stage_section(
     path, section = folder.staging / _section_name(result, name), render_page("section.html.jinja", content, pictures)
     make_folder(path.parent)
     write_text(path, section)
-    if (page := folder.path / _PAGE).exists() and folder.obstacle(_PAGE) is None:
+    if obstacle := folder.obstacle(_PAGE):
+        message = f"{folder.path}: {obstacle}, so nothing was added to it. Move it, and run `gwcensus report`."
+        warnings.warn(message, OutputWarning, stacklevel=1)
+    elif (page := folder.path / _PAGE).exists():
         sections = _joined(_stored_sections(result) | {path.name: section})
         write_text(folder.staging / _PAGE, with_sections(page.read_text(encoding="utf-8"), sections))

@@ -15,7 +15,7 @@ from gwcensus.population.result import INPUTS_FILE, RESULT_FILE, Result
 from gwcensus.population.segments import pack
 from gwcensus.runtime.errors import InputError, check_format_version
 from gwcensus.runtime.files import user_path, write_text
-from gwcensus.runtime.output.folder import AnalysisFolder
+from gwcensus.runtime.output.analysis_folder import AnalysisFolder
 from gwcensus.workflows.analysis import Analysis
 from gwcensus.workflows.fit_identity import FitIdentity
 

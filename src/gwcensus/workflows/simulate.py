@@ -8,12 +8,12 @@ from pathlib import Path
 import tomli_w
 
 from gwcensus.config.files import files_named, load_config
-from gwcensus.data.columns import Table
+from gwcensus.data.column_names import Table
 from gwcensus.data.hdf5 import write_columns
 from gwcensus.population.grid import Grid
 from gwcensus.runtime.errors import InputError
 from gwcensus.runtime.files import write_text
-from gwcensus.runtime.output.folder import AnalysisFolder
+from gwcensus.runtime.output.analysis_folder import AnalysisFolder
 from gwcensus.simulate import populations
 from gwcensus.simulate.catalogue import KAPPA, RATE, MockCatalogue, mock_catalogue
 
@@ -43,7 +43,7 @@ def write_mock(
     # Every mock counts as a different analysis, so that one is replaced only when the user asks.
     folder = AnalysisFolder(out, "simulate", uuid.uuid4().hex, files_named(population))
     source = populations.named_population(population, notes := list[str]())
-    with folder.claimed(_FILES, overwrite):
+    with folder.claimed(_FILES, overwrite, difference="Every mock counts as a new one. "):
         mock = mock_catalogue(source, events=events, samples=samples, injections=injections, seed=seed)
         _write_files(folder.staging, mock, str(population) if isinstance(population, str | Path) else "table", seed)
         folder.finish()

@@ -10,7 +10,7 @@ from typing import Any
 from gwcensus.config.files import locate
 from gwcensus.config.schema import Config, DataConfig
 from gwcensus.data import event_choice
-from gwcensus.data.columns import Table
+from gwcensus.data.column_names import Table
 from gwcensus.data.gppop_lists import read_gppop_lists
 from gwcensus.data.injection_files import injections_from_table, read_injections
 from gwcensus.data.injection_rows import InjectionOptions

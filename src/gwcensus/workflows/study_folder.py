@@ -13,7 +13,7 @@ import xarray as xr
 from gwcensus import __version__
 from gwcensus.runtime.errors import InputError, check_format_version
 from gwcensus.runtime.files import require_file, user_path, write_bytes, write_text
-from gwcensus.runtime.output.folder import AnalysisFolder
+from gwcensus.runtime.output.analysis_folder import AnalysisFolder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

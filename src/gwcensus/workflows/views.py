@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gwcensus.population.result import Result
-from gwcensus.runtime.output.folder import OutputFolder, ViewFolder
+from gwcensus.runtime.output.folder import OutputFolder
+from gwcensus.runtime.output.view_folder import ViewFolder
 
 
 @contextmanager

@@ -17,6 +17,7 @@ class Entry(NamedTuple):
     """`name` is relative to the folder. `identity` is that of the analysis which the file belongs to or was made from.
 
     For a subfolder, `command` is the one that wrote inside it. Work files and subfolders have no checksum.
+    A file that `may_be_edited` might hold something of the user's, so it is moved aside and never deleted.
     """
 
     name: str
@@ -24,3 +25,4 @@ class Entry(NamedTuple):
     command: str
     identity: str
     sha256: str = ""
+    may_be_edited: bool = False

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path, PurePosixPath
 
@@ -36,6 +36,13 @@ class Record:
 
     def entries_of(self, name: str) -> list[Entry]:
         return self._by_name.get(name, [])
+
+    def belonging_to(self, analyses: Collection[tuple[str, str]]) -> set[Entry]:
+        """Return the entries of some analyses, each a command and an identity, and of what was made from them."""
+        fits = {identity for command, identity in analyses if command == "fit"}
+        sweeps = {identity for command, identity in analyses if command == "sweep"}
+        sources = {"view": fits, "derived": fits, "part": sweeps}
+        return {e for e in self if (e.command, e.identity) in analyses or e.identity in sources.get(e.role, ())}
 
     def is_as_written(self, name: str) -> bool:
         """Whether gwcensus wrote this file, and nobody has changed it since."""

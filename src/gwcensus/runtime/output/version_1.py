@@ -1,6 +1,7 @@
 """Which files of a folder were written by the first release, which kept no record.
 
-A file counts only if both its name and its first bytes are what that release wrote.
+A file counts only if both its name and its first bytes are what that release wrote. Nothing shows whether the rest
+of it has been edited since.
 """
 
 import json
@@ -33,7 +34,7 @@ _COMPARISON = {r"comparison\.csv": rb"selection,quantity,fit,p05,", **_figures(f
 _RESULT = {r"result\.nc": _HDF5, r"summary\.json": _JSON, **_PAGE}
 _STUDY = _RESULT | _figures(f"figures/({_STUDY_FIGURES})")
 _EXTRA_STUDY_FILES = {"sweep": _COMPARISON, "hosts localize": {r"localizations\.csv": rb"(event,)?ra_deg,dec_deg,snr,"}}
-_MOCK = {r"(posteriors|injections|truth)\.h5": _HDF5, r"truth\.json": _JSON}
+_MOCK = {r"(posteriors|injections|truth)\.h5": _HDF5, r"truth\.json": _JSON, r"analysis\.toml": rb"\[data\]"}
 _CHECKPOINT = {r"checkpoint/(analysis\.json|lock|(draws-\d+-\d{8}|state-\d+|stage)\.npz(\.partial)?)": b""}
 _TASKS = {r"tasks/(study\.json|lock|(mock-\d+(-\w+)?|\d+-\d+|model-\d+-run-\d+|.+-[0-9a-f]{8})\.npz)": b""}
 # By command. The first file of each tells that the command ran in a folder.
@@ -68,8 +69,10 @@ class _Files:
                     yield name
 
     def entries(self, beginnings: dict[str, bytes], role: Role, command: str, identity: str) -> list[Entry]:
+        if role == "work":
+            return [Entry(name, role, command, identity) for name in self.matching(beginnings)]
         return [
-            Entry(name, role, command, identity, "" if role == "work" else sha256(self._paths[name]))
+            Entry(name, role, command, identity, sha256(self._paths[name]), not name.endswith((".nc", ".h5", ".npz")))
             for name in self.matching(beginnings)
         ]
 
@@ -115,7 +118,7 @@ def recognised_entries(folder: Path) -> list[Entry]:
         started = {} if fit else {r"inputs\.h5": _HDF5, r"config\.toml": rb'(paper = "\dd"\s+)?\[data\]'}
         entries += files.entries(started, "result", "fit", checkpoint["analysis"])
     if {"population", "seed", "rate", "kappa", "marginals"} == _json(folder / "truth.json").keys():
-        entries += _mock_entries(folder, files)
+        entries += files.entries(_MOCK, "result", "simulate", "mock")
     taken = {entry.name for entry in entries}
     for command, beginnings in _VIEWS.items():
         if any(files.matching(dict([next(iter(beginnings.items()))]))):
@@ -139,10 +142,3 @@ def _study_entries(folder: Path, files: _Files, study: str, identity: str) -> li
     # A sweep's task is named for its fit's folder, with a hyphen and eight digits added.
     variants = [Path(task.name).stem[:-9] for task in work if study == "sweep" and task.name.endswith(".npz")]
     return entries + work + [Entry(name, "part", "fit", identity) for name in variants]
-
-
-def _mock_entries(folder: Path, files: _Files) -> list[Entry]:
-    """Users often edit a mock's configuration. It was written last, so an edited one is clearly younger."""
-    config, written = folder / "analysis.toml", (folder / "truth.json").stat().st_mtime
-    unedited = config.is_file() and config.stat().st_mtime < written + 2
-    return files.entries(_MOCK | ({r"analysis\.toml": rb"\[data\]"} if unedited else {}), "result", "simulate", "mock")
