@@ -12,6 +12,7 @@ import gwcensus
 from gwcensus.config.schema import GridConfig
 from gwcensus.population.grid import Grid
 from gwcensus.report.panels import _edges, _selected
+from gwcensus.runtime.errors import InputError
 
 GRID = Grid.from_config(GridConfig(**grid_of("mass_1 mass_ratio chi_eff")))
 ROUGH = known_population(GRID.edges, np.exp(np.random.default_rng(0).normal(size=GRID.shape)), 3)
@@ -113,3 +114,11 @@ def test_a_boxs_extent_is_that_of_the_points_in_it(brute, box):
         values = brute.points[name][inside]
         assert low <= values.min() < low + 0.06 * (high - low)
         assert high >= values.max() > high - 0.06 * (high - low)
+
+
+def test_rates_at_many_redshifts_equal_those_at_each_and_stay_inside_the_model():
+    part = ROUGH.excluding(mass_1=(8, 15))
+    np.testing.assert_allclose(part.rates_at([0, 0.2, 1]), np.dstack([part.rate(z) for z in (0, 0.2, 1)]), rtol=1e-6)
+    for outside in (-0.1, 1.01 * part.support.max_redshift, np.nan):
+        with pytest.raises(InputError, match="outside the model"):
+            part.rates_at([0.2, outside])

@@ -71,10 +71,7 @@ class Population:
         return replace(self, region=replace(like.region, support=self.support), redshift=like.redshift)
 
     def at(self, redshift: float) -> Self:
-        furthest = self.support.edges("redshift")[-1]
-        if not 0 <= redshift <= furthest:
-            raise InputError(f"redshift={redshift:g} is outside the model. Give one from 0 to {furthest:g}.")
-        return replace(self, redshift=float(redshift))
+        return replace(self, redshift=self._checked_redshift(redshift))
 
     def rate(self, redshift: float | None = None) -> xr.DataArray:
         """Mergers per Gpc^3 and year."""
@@ -88,8 +85,9 @@ class Population:
         rates = self.rates_at((edges[1:] + edges[:-1]) / 2)
         return self._on_bins(rates, {"redshift": edges}, "evolution", units=RATE_UNITS)
 
-    def rates_at(self, redshifts: np.ndarray) -> np.ndarray:
+    def rates_at(self, redshifts: ArrayLike) -> np.ndarray:
         """Return the rate at many redshifts, with shape (chains, draws, redshifts)."""
+        redshifts = np.array([self._checked_redshift(redshift) for redshift in np.ravel(redshifts)])
         matrix, edges = self.region.matrix(), self.support.grid.edges.get("redshift", np.zeros(2))
         by_bin = self.draws.sums(vstack([self._at(matrix, low) for low in edges[:-1]], "csr"))
         trend = (1 + redshifts) ** np.asarray(self.kappa)[..., None]
@@ -229,6 +227,12 @@ class Population:
         if math.prod(len(values) - 1 for values in bins.values()) > _MOST_OUTPUTS:
             raise InputError(f"that answer would have over {_MOST_OUTPUTS:,} bins a draw. Ask for fewer axes or bins.")
         return bins
+
+    def _checked_redshift(self, redshift: float) -> float:
+        furthest = self.support.edges("redshift")[-1]
+        if not 0 <= redshift <= furthest:
+            raise InputError(f"redshift={redshift:g} is outside the model. Give one from 0 to {furthest:g}.")
+        return float(redshift)
 
     def _at(self, matrix: csr_array, redshift: float) -> csr_array:
         grid, matrix = self.support.grid, matrix.copy()
